@@ -1,0 +1,5 @@
+poolfold_require(benchmark)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_subdirectory(association)

@@ -1,0 +1,15 @@
+poolfold_require(GTest)
+poolfold_require(nlohmann_json)
+include(GoogleTest)
+
+# poolfold_test(name SOURCES ... [LIBRARIES ...]) adds a GoogleTest program.
+function(poolfold_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE poolfold_program GTest::gmock_main ${arg_LIBRARIES})
+  gtest_discover_tests(${name} PROPERTIES ENVIRONMENT "POOLFOLD_SHARED_DIR=${POOLFOLD_SHARED_DIR}"
+                       DISCOVERY_TIMEOUT 60)
+endfunction()
+
+add_subdirectory(association)
