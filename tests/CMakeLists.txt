@@ -12,4 +12,11 @@ function(poolfold_test name)
                        DISCOVERY_TIMEOUT 60)
 endfunction()
 
+find_package(Threads REQUIRED)
+poolfold_test(operator_tests
+  SOURCES support/harness_float.cpp support/harness_double.cpp support/problem.cpp support/reference.cpp
+          support/checks.cpp cases_test.cpp cpu/kernels_test.cpp rules/rules_test.cpp
+  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(operator_tests PRIVATE EIGEN_USE_THREADS)
+
 add_subdirectory(association)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "poolfold/config.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// Aligned memory that only grows, so that calls allocate nothing once warm. A whole vector can be
+/// loaded from any place in it.
+class Buffer {
+ public:
+  /// Makes room for `count` of T. Growing loses the contents, but failing to grow does not.
+  template <class T>
+  T* reserve(Index count) {
+    const std::size_t lines = static_cast<std::size_t>(count) * sizeof(T) / sizeof(Line) + 2;
+    if (count > 0 && lines > lines_.size()) grow(lines);
+    return reinterpret_cast<T*>(lines_.data());
+  }
+
+  template <class T>
+  const T* data() const {
+    return reinterpret_cast<const T*>(lines_.data());
+  }
+  std::size_t bytes() const { return lines_.size() * sizeof(Line); }
+
+ private:
+  struct alignas(simd::cache_line_bytes) Line {
+    std::byte bytes[simd::cache_line_bytes];
+  };
+
+  POOLFOLD_COLD void grow(std::size_t lines) { lines_ = std::vector<Line>(lines); }
+
+  std::vector<Line> lines_;
+};
+
+/// The calling thread lends parts of its scratch to its helpers, so they never allocate.
+inline Buffer& scratch() {
+  thread_local Buffer buffer;
+  return buffer;
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -1,0 +1,118 @@
+// Runs folding rules forward.
+#pragma once
+
+#include <atomic>
+#include <cmath>
+
+#include "poolfold/cpu/call.hpp"
+#include "poolfold/cpu/one_window.hpp"
+#include "poolfold/cpu/sweep.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+template <class Rule, class T>
+struct MappedInput {
+  using V = simd::Pack<T>;
+  using State = decltype(std::declval<Rule>().map(V{}));
+
+  Rule rule;
+  const T* x;
+
+  POOLFOLD_INLINE State read(Index offset, simd::Prefix<V> lanes) const {
+    return rule.map(simd::load(x + offset, lanes));
+  }
+};
+
+/// The Reduction of anything that has a `merge`.
+template <class Rule>
+struct Merging : Unnumbered {
+  Rule rule;
+
+  template <class State>
+  POOLFOLD_INLINE State merge(State a, State b) const {
+    return rule.merge(a, b);
+  }
+  template <class State>
+  POOLFOLD_INLINE State merge_unordered(State a, State b) const {
+    return rule.merge(a, b);
+  }
+};
+
+template <class Rule, class V>
+using Coefficients =
+    decltype(std::declval<Rule>().coefficient(std::declval<Rule>().map(V{}), V{}, Counts<V>{}));
+
+/// A careful window saves this as every coefficient. It adds nothing in the fast backward pass, and
+/// tells the careful one where to work.
+template <class T>
+inline constexpr T careful_mark = static_cast<T>(-0.0);
+
+template <class Rule, class T>
+struct FoldedOutput {
+  using V = simd::Pack<T>;
+
+  Rule rule;
+  T* y;
+  T* coefficients;  ///< Null unless they are wanted.
+  Index outputs;
+  const Forward<T>* call;
+  std::atomic<bool>* any_careful;
+
+  template <class State>
+  POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, State state,
+                             Counts<V> counts) const {
+    const V value = rule.finish(state, counts);
+    simd::store(y + offset, value, lanes);
+    if constexpr (HasCoefficients<Rule>) {
+      if (coefficients != nullptr) {
+        StateArrays<Coefficients<Rule, V>>{coefficients, outputs}.write(
+            offset, lanes, rule.coefficient(state, value, counts), counts);
+      }
+    }
+    if constexpr (HasCarefulPath<Rule>) {
+      const auto unsafe = rule.unsafe(state, value);
+      if (simd::any(unsafe)) [[unlikely]]
+        redo(*this, offset, lanes.count, unsafe);
+    }
+  }
+
+  template <class Mask>
+  POOLFOLD_COLD static void redo(FoldedOutput sink, Index offset, int lanes, Mask unsafe) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (!simd::lane(unsafe, lane)) continue;
+      const OneWindow<T> window(sink.call->geometry, sink.call->x, offset + lane);
+      sink.y[offset + lane] = static_cast<T>(sink.rule.careful(window, window.counts()));
+      if constexpr (HasCoefficients<Rule>) {
+        if (sink.coefficients == nullptr) continue;
+        for (Index f = 0; f < Index{simd::Fields<Coefficients<Rule, V>>::count}; ++f) {
+          sink.coefficients[f * sink.outputs + offset + lane] = careful_mark<T>;
+        }
+        sink.any_careful->store(true, std::memory_order_relaxed);
+      }
+    }
+  }
+};
+
+template <class Rule>
+inline constexpr Needs folding_needs{.counts = true, .premap = requires {requires Rule::costly_map;
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu
+? Premap::if_windows_overlap : Premap::never
+}
+;
+
+template <FoldingRule Rule, class T>
+void fold_forward(const Rule& rule, const Forward<T>& call) {
+  const Index outputs = call.geometry.outputs();
+  T* coefficients = nullptr;
+  if constexpr (HasCoefficients<Rule>) {
+    constexpr Index fields = simd::Fields<Coefficients<Rule, T>>::count;
+    if (call.record) coefficients = call.record->coefficients.template reserve<T>(fields * outputs);
+  }
+  std::atomic<bool> any_careful{false};
+  sweep<folding_needs<Rule>>(
+      call.geometry, call.threads, MappedInput<Rule, T>{rule, call.x}, Merging<Rule>{{}, rule},
+      FoldedOutput<Rule, T>{rule, call.y, coefficients, outputs, &call, &any_careful});
+  if (call.record) call.record->has_careful_windows = any_careful;
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "poolfold/cpu/plan/request.hpp"
+#include "poolfold/cpu/plan/stages.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// What a target reads along one axis, counted from its first tap, and that axis's factor of the
+/// Counts it gets.
+struct Reach {
+  Taps taps;
+  Index real = 1;
+  Index padded = 1;
+
+  bool operator==(const Reach&) const = default;
+};
+
+/// One spatial axis of a tile, during one stage.
+class Line {
+ public:
+  struct Position {
+    Index first;       ///< The first source, from the tile's origin.
+    std::size_t kind;  ///< Positions of one kind have the same Reach.
+  };
+
+  POOLFOLD_COLD Line(const Request& request, std::size_t a, Range targets, Progress progress,
+                     bool with_counts) {
+    const Axis& axis = request.geometry.axes[a];
+    const Range sources = request.sources_of(axis, targets);
+    const Range range = progress == Progress::waiting ? sources : targets;
+    const Index number_stride =
+        request.needs.tap_numbers ? request.geometry.logical_strides(&Axis::size)[a] : 0;
+    positions_.reserve(static_cast<std::size_t>(range.count));
+    for (Index at = range.first; at < range.end(); ++at) {
+      Reach reach;
+      Index first = at - range.first;
+      if (progress == Progress::pooling) {
+        const Taps taps = request.sources_of(axis, at);
+        const bool steps = taps.count > 1;
+        first = taps.count > 0 ? taps.first - sources.first : 0;
+        reach.taps = {0, taps.count, steps ? taps.step : 1, taps.first_number * number_stride,
+                      steps ? taps.number_step * number_stride : 0};
+      }
+      if (with_counts) {
+        reach.real = axis.elements(at).count;
+        reach.padded = axis.padded_count(at);
+      }
+      const auto known = std::find(kinds_.rbegin(), kinds_.rend(), reach);
+      const auto kind = known == kinds_.rend() ? std::ssize(kinds_) : kinds_.rend() - known - 1;
+      if (known == kinds_.rend()) kinds_.push_back(reach);
+      positions_.push_back({first, static_cast<std::size_t>(kind)});
+    }
+  }
+
+  Index length() const { return std::ssize(positions_); }
+  const Position& operator[](Index at) const { return positions_[static_cast<std::size_t>(at)]; }
+  const Reach& reach(std::size_t kind) const { return kinds_[kind]; }
+
+ private:
+  std::vector<Position> positions_;
+  std::vector<Reach> kinds_;
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -1,0 +1,110 @@
+// A pass is what a kernel runs over one tile: a list of blocks, each one pack of targets, with the
+// places to read for it. Borders, tails and strides are all settled here, as data, so kernels have
+// no special cases.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "poolfold/window/geometry.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// How a block's sources reach its lanes.
+enum class Reading {
+  direct,  ///< Each tap is one load: lanes run along `inner`, or along an axis that is not pooled.
+  picked,  ///< Lanes run along the fastest axis, and are picked from whole vectors by permutation.
+  nested,  ///< Windows too long for a list of taps. Lanes may run along the window itself.
+};
+
+/// Blocks that a kernel works on together. Four hide the latency of a merge and the cost of the tap
+/// loop, so no kernel needs a copy for each window size.
+inline constexpr std::size_t group_size = 4;
+
+/// The longest list of taps. A float sum of that many still has five good digits.
+inline constexpr Index most_listed_taps = 256;
+
+using LaneTable = std::array<std::int32_t, simd::most_lanes>;
+
+struct Tap {
+  Index offset;
+  std::int32_t number;
+};
+
+/// One tap along the fastest axis, for every lane.
+struct alignas(simd::cache_line_bytes) Pick {
+  LaneTable from;  ///< A lane of the segment; negative where this lane has no such tap.
+  LaneTable number;
+
+  bool operator==(const Pick&) const = default;
+};
+
+/// Up to two vectors of a row, and the picks from them.
+struct Segment {
+  Index offset = 0;
+  int low_lanes = 0;
+  int high_lanes = 0;
+  std::vector<Pick> picks;
+
+  bool operator==(const Segment&) const = default;
+};
+
+/// What a picked block does along the fastest axis. Every row shares it.
+struct alignas(simd::cache_line_bytes) Columns {
+  LaneTable real{};  ///< This axis's factor of each lane's Counts.
+  LaneTable padded{};
+  int lanes = 0;
+  bool two_vectors = false;  ///< Whether any segment has high lanes.
+  std::vector<Segment> segments;
+
+  bool operator==(const Columns&) const = default;
+};
+
+/// One tap of a picked block, for reductions that cannot merge rows first.
+struct Step {
+  Tap row;
+  const Segment* load;  ///< Null if the previous step's vectors serve.
+  const Pick* pick;
+};
+
+/// The loops of a nested block. The last one goes in chunks of `chunk_pixels` neighbours.
+struct Nest {
+  LaneTable numbers{};  ///< Of each lane, within a chunk.
+  Index first_number = 0;
+  PerSpatialAxis counts{};
+  PerSpatialAxis steps{};
+  PerSpatialAxis number_steps{};
+  int chunk_pixels = 1;
+  int tail_pixels = 0;
+};
+
+/// What blocks have in common if their windows are clipped alike.
+struct Pattern {
+  int lanes = 0;
+  double real = 1;  ///< The windows' Counts, less any factor in `columns`.
+  double padded = 1;
+  std::vector<Tap> taps;  ///< In logical order. For a picked block, its rows.
+  const Columns* columns = nullptr;
+  std::vector<Step> steps;
+  Nest nest;
+};
+
+/// Offsets are relative to the tile. Slots past `count` repeat the first block.
+struct Group {
+  const Pattern* pattern = nullptr;
+  std::size_t count = 0;
+  std::array<Index, group_size> source{};
+  std::array<Index, group_size> target{};
+};
+
+struct Pass {
+  Reading reading = Reading::direct;
+  std::vector<Group> groups;  ///< Nearly in memory order.
+  std::vector<std::unique_ptr<Pattern>> patterns;
+  std::vector<std::unique_ptr<Columns>> columns;
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

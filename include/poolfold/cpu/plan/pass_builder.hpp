@@ -1,0 +1,151 @@
+// Walks a tile in memory order, forms blocks, and groups those that share a pattern.
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "poolfold/cpu/plan/columns.hpp"
+#include "poolfold/cpu/plan/patterns.hpp"
+#include "poolfold/cpu/plan/tiling.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// The targets of one pass over one tile.
+struct PassShape {
+  Index outer;
+  std::array<Line, spatial_axes> lines;
+  Index inner;
+
+  PerDimension lengths() const {
+    return {outer, lines[0].length(), lines[1].length(), lines[2].length(), inner};
+  }
+};
+
+class PassBuilder {
+ public:
+  PassBuilder(const Request& request, const PassShape& shape, const PerDimension& source_strides,
+              const PerDimension& target_strides)
+      : request_(request), shape_(shape), source_(source_strides), target_(target_strides) {}
+
+  POOLFOLD_COLD Pass build(Reading reading) && {
+    pass_.reading = reading;
+    const auto& [slowest, middle, fastest] = shape_.lines;
+    std::vector<RowSplitter::Block> blocks;
+    if (reading == Reading::picked) {
+      blocks = RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns);
+    }
+    for (Index outer = 0; outer < shape_.outer; ++outer) {
+      for (Index i = 0; i < slowest.length(); ++i) {
+        for (Index j = 0; j < middle.length(); ++j) {
+          const Place row{
+              {slowest[i].kind, middle[j].kind},
+              outer * source_[0] + slowest[i].first * source_[1] + middle[j].first * source_[2],
+              outer * target_[0] + i * target_[1] + j * target_[2]};
+          if (reading != Reading::picked) add_pixels(row);
+          for (const RowSplitter::Block& block : blocks) {
+            add_block(row.moved(block.columns, block.source, block.target));
+          }
+        }
+      }
+    }
+    end_run();
+    return std::move(pass_);
+  }
+
+ private:
+  // The kinds of position on the first two axes; the kind on the third, or the Columns; the lanes.
+  using Key = std::array<std::size_t, 4>;
+
+  struct Place {
+    Key key;
+    Index source;
+    Index target;
+
+    Place moved(std::size_t third, Index by_source, Index by_target) const {
+      return {{key[0], key[1], third, key[3]}, source + by_source, target + by_target};
+    }
+    bool operator==(const Place&) const = default;
+  };
+
+  // Whether a nested block's lanes run along the window.
+  bool chunked() const {
+    return pass_.reading == Reading::nested && request_.narrow() &&
+           !untouched(request_.geometry.axes[2]);
+  }
+
+  // Pixels of one kind that follow each other in both tensors form a run, which fills whole
+  // vectors whatever `inner` is.
+  void add_pixels(const Place& row) {
+    const Line& line = shape_.lines[2];
+    for (Index at = 0; at < line.length(); ++at) {
+      const Place pixel = row.moved(line[at].kind, line[at].first * source_[3], at * target_[3]);
+      if (chunked() || pixel != run_.moved(run_.key[2], run_length_, run_length_)) {
+        end_run();
+        run_ = pixel;
+      }
+      run_length_ += shape_.inner;
+    }
+  }
+
+  void end_run() {
+    for (Index done = 0; done < run_length_; done += request_.lanes) {
+      Place block = run_.moved(run_.key[2], done, done);
+      block.key[3] =
+          static_cast<std::size_t>((std::min)(run_length_ - done, Index{request_.lanes}));
+      add_block(block);
+    }
+    run_length_ = 0;
+  }
+
+  void add_block(const Place& block) {
+    const auto [entry, is_new] = open_groups_.try_emplace(block.key, pass_.groups.size());
+    std::size_t& open = entry->second;
+    if (is_new || pass_.groups[open].count == group_size) {
+      Group group{is_new ? add_pattern(block.key) : pass_.groups[open].pattern};
+      group.source.fill(block.source);
+      group.target.fill(block.target);
+      open = pass_.groups.size();
+      pass_.groups.push_back(group);
+    }
+    Group& group = pass_.groups[open];
+    group.source[group.count] = block.source;
+    group.target[group.count++] = block.target;
+  }
+
+  const Pattern* add_pattern(const Key& key) {
+    const bool picked = pass_.reading == Reading::picked;
+    const Reaches reaches{shape_.lines[0].reach(key[0]), shape_.lines[1].reach(key[1]),
+                          picked ? Reach{} : shape_.lines[2].reach(key[2])};
+    const PerSpatialAxis strides{source_[1], source_[2], source_[3]};
+
+    Pattern& pattern = *pass_.patterns.emplace_back(std::make_unique<Pattern>());
+    pattern.lanes = picked ? pass_.columns[key[2]]->lanes : static_cast<int>(key[3]);
+    for (const Reach& reach : reaches) {
+      pattern.real *= static_cast<double>(reach.real);
+      pattern.padded *= static_cast<double>(reach.padded);
+    }
+    if (pass_.reading == Reading::nested) {
+      pattern.nest = make_nest(reaches, strides, pattern.lanes,
+                               chunked() ? request_.lanes / pattern.lanes : 1);
+    } else {
+      pattern.taps = list_taps(request_.geometry, reaches, strides);
+    }
+    if (picked) pattern.columns = pass_.columns[key[2]].get();
+    if (picked && request_.needs.every_tap) {
+      pattern.steps = list_steps(pattern.taps, *pattern.columns,
+                                 request_.geometry.reversed && !request_.needs.backward);
+    }
+    return &pattern;
+  }
+
+  const Request& request_;
+  const PassShape& shape_;
+  PerDimension source_;
+  PerDimension target_;
+  Pass pass_;
+  std::map<Key, std::size_t> open_groups_;
+  Place run_{};
+  Index run_length_ = 0;
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

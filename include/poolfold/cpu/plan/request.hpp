@@ -1,0 +1,52 @@
+#pragma once
+
+#include "poolfold/window/geometry.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// When each source element is mapped just once, into scratch, ahead of the pooling.
+enum class Premap : char { never, if_windows_overlap, always };
+
+/// What a plan has to know about the work that will follow it.
+struct Needs {
+  /// Backward, the targets are the inputs, and their sources are the windows that hold them.
+  bool backward = false;
+  bool counts = false;
+  bool tap_numbers = false;
+  /// The reduction visits taps one by one, so neither rows nor axes may be merged first.
+  bool every_tap = false;
+  Premap premap = Premap::never;
+
+  bool operator==(const Needs&) const = default;
+};
+
+/// All that a plan depends on.
+struct Request {
+  Needs needs;
+  int lanes = 1;
+  int scalar_bytes = 1;
+  Geometry geometry;
+
+  bool operator==(const Request&) const = default;
+
+  Index Axis::*source_length() const { return needs.backward ? &Axis::output : &Axis::input; }
+  Index Axis::*target_length() const { return needs.backward ? &Axis::input : &Axis::output; }
+
+  Taps sources_of(const Axis& axis, Index target) const {
+    return needs.backward ? axis.windows(target) : axis.elements(target);
+  }
+  Range sources_of(const Axis& axis, Range targets) const {
+    return needs.backward ? axis.windows_over(targets) : axis.elements_under(targets);
+  }
+  Index most_sources(const Axis& axis) const {
+    return needs.backward ? axis.most_windows() : axis.most_elements();
+  }
+  double sources_per_target(const Axis& axis) const {
+    return static_cast<double>(axis.*source_length()) / static_cast<double>(axis.*target_length());
+  }
+
+  /// Whether `inner` alone would leave at least half of the lanes idle.
+  bool narrow() const { return 2 * geometry.inner <= lanes; }
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

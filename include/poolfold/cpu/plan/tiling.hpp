@@ -1,0 +1,174 @@
+// Cuts the targets into tiles. A tile is the unit of threading and of scratch, and tiles that look
+// alike share their passes. Nothing here depends on the thread count, so neither do results.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "poolfold/cpu/plan/stages.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// outer, the spatial axes, inner.
+inline constexpr std::size_t dimensions = spatial_axes + 2;
+inline constexpr std::size_t outer_dimension = 0;
+inline constexpr std::size_t inner_dimension = dimensions - 1;
+using PerDimension = std::array<Index, dimensions>;
+
+inline Axis dimension(const Geometry& geometry, std::size_t d) {
+  if (d == outer_dimension) return {geometry.outer, geometry.outer};
+  if (d == inner_dimension) return {geometry.inner, geometry.inner};
+  return geometry.axes[d - 1];
+}
+
+inline PerDimension dense_strides(const PerDimension& lengths) {
+  PerDimension strides{};
+  Index stride = 1;
+  for (std::size_t d = dimensions; d-- > 0; stride *= lengths[d]) strides[d] = stride;
+  return strides;
+}
+
+/// Finds a tile's extent in every dimension.
+class TileSizer {
+ public:
+  POOLFOLD_COLD TileSizer(const Request& request, bool staged)
+      : request_(request), staged_(staged) {
+    for (std::size_t d = 0; d < dimensions; ++d) extents_[d] = axis(d).*request.target_length();
+    // Slowest first, so that tiles follow memory. Only then give up contiguous channels.
+    for (std::size_t d = 0; d < inner_dimension; ++d) {
+      if (!staged || d < inner_dimension - 1) shrink(d, preferred_bytes);
+    }
+    shrink(inner_dimension, staged ? most_staged_bytes : preferred_bytes);
+    shrink(inner_dimension - 1, most_staged_bytes);
+  }
+
+  const PerDimension& extents() const { return extents_; }
+
+ private:
+  // Scratch and the tile's list of blocks stay in the first-level cache.
+  static constexpr double preferred_bytes = 24 << 10;
+  // Where overlap forbids that, two buffers of two fields still fit a second-level cache.
+  static constexpr double most_staged_bytes = 128 << 10;
+  // Neighbouring tiles both stage what their windows share: a quarter at most, with this.
+  static constexpr Index extent_per_overlap = 4;
+
+  Axis axis(std::size_t d) const { return dimension(request_.geometry, d); }
+
+  // How many targets' worth of sources neighbouring tiles share.
+  Index overlap(const Axis& line) const {
+    if (line.uneven()) return 1;
+    const Index shared = (std::max)(line.span() - line.stride, Index{0});
+    return request_.needs.backward ? shared : ceil_divide(shared, line.stride);
+  }
+
+  bool exceeds(double bytes) const {
+    double sources = 1;
+    double targets = 1;
+    for (std::size_t d = 0; d < dimensions; ++d) {
+      targets *= static_cast<double>(extents_[d]);
+      sources *= static_cast<double>(extents_[d]) * request_.sources_per_target(axis(d));
+    }
+    const Index row = extents_[inner_dimension - 1] * extents_[inner_dimension];
+    const double blocks = targets / static_cast<double>((std::min)(row, Index{request_.lanes}));
+    return blocks > 2 * group_size && (std::max)(sources, targets) * request_.scalar_bytes > bytes;
+  }
+
+  // Extents are multiples of this, so that groups are full and tiles repeat.
+  Index granule(std::size_t d) const {
+    constexpr auto group = static_cast<Index>(group_size);
+    if (d == inner_dimension) return group * request_.lanes;
+    const Axis line = axis(d);
+    const bool repeats = request_.needs.backward && !line.uneven() && line.stride <= 2 * group;
+    const Index period = repeats ? line.stride : 1;
+    if (d == inner_dimension - 1 && request_.narrow()) return period * request_.lanes;
+    return extents_[d] > period * group ? period * group : period;
+  }
+
+  void shrink(std::size_t d, double bytes) {
+    const Index least = staged_ ? extent_per_overlap * overlap(axis(d)) : 1;
+    while (exceeds(bytes)) {
+      const Index half = (std::max)(ceil_divide(extents_[d], 2), least);
+      const Index smaller = ceil_divide(half, granule(d)) * granule(d);
+      if (smaller >= extents_[d]) return;
+      extents_[d] = smaller;
+    }
+  }
+
+  const Request& request_;
+  bool staged_;
+  PerDimension extents_{};
+};
+
+/// One dimension, cut into pieces.
+class Cut {
+ public:
+  struct Piece {
+    Index first_source;
+    std::size_t kind;
+  };
+
+  Cut() = default;
+  POOLFOLD_COLD Cut(const Request& request, const Axis& axis, Index extent)
+      : extent_(extent),
+        length_(axis.*request.target_length()),
+        count_(ceil_divide(length_, extent)) {
+    if (untouched(axis)) {  // The batch may be in here, and no table should grow with that.
+      kinds_ = {targets(0)};
+      if (length_ % extent != 0) kinds_.push_back(targets(count_ - 1));
+      return;
+    }
+    std::vector<Look> looks;
+    for (Index i = 0; i < count_; ++i) {
+      const Look look = look_of(request, axis, targets(i));
+      const auto kind = static_cast<std::size_t>(
+          look[1] == unique ? std::ssize(looks)
+                            : std::find(looks.begin(), looks.end(), look) - looks.begin());
+      if (kind == looks.size()) {
+        looks.push_back(look);
+        kinds_.push_back(targets(i));
+      }
+      pieces_.push_back({request.sources_of(axis, targets(i)).first, kind});
+    }
+  }
+
+  Index count() const { return count_; }
+  Range targets(Index i) const { return {i * extent_, (std::min)(extent_, length_ - i * extent_)}; }
+  Piece piece(Index i) const {
+    if (pieces_.empty()) return {i * extent_, i + 1 == count_ ? kinds_.size() - 1 : 0};
+    return pieces_[static_cast<std::size_t>(i)];
+  }
+  /// The targets of one piece of each kind.
+  const std::vector<Range>& kinds() const { return kinds_; }
+
+ private:
+  // Length, how the piece repeats, and what tells such pieces apart.
+  using Look = std::array<Index, 4>;
+  enum Repetition : Index { unique, sliding, within_one_window };
+
+  static Look look_of(const Request& request, const Axis& axis, Range targets) {
+    const auto unclipped = [&](Index first, Index last) {
+      return !axis.uneven() && axis.start(first) >= 0 && axis.stop(last) <= axis.input &&
+             last < axis.output;
+    };
+    if (!request.needs.backward) {
+      return {targets.count, unclipped(targets.first, targets.end() - 1) ? sliding : unique};
+    }
+    const Range over = axis.windows_over(targets);
+    if (over.count == 1 && axis.dilation == 1 && !request.needs.tap_numbers &&
+        axis.start(over.first) <= targets.first && axis.stop(over.first) >= targets.end()) {
+      return {targets.count, within_one_window, axis.elements(over.first).count,
+              axis.padded_count(over.first)};
+    }
+    // One more window on each side shows that none is missing for want of input.
+    if (!unclipped(over.first - 1, over.end()) || over.first == 0) return {targets.count, unique};
+    return {targets.count, sliding, targets.first % axis.stride};
+  }
+
+  Index extent_ = 1;
+  Index length_ = 1;
+  Index count_ = 1;
+  std::vector<Piece> pieces_;
+  std::vector<Range> kinds_;
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

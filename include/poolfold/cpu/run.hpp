@@ -1,0 +1,60 @@
+// The CPU back end's entry points. They pick the code for a rule's family.
+#pragma once
+
+#include "poolfold/cpu/mixing.hpp"
+#include "poolfold/cpu/whole_window.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// Calls `action` with the rule that does the work, past any variant or preparation.
+template <class T, class Rule, class Action>
+void visit_prepared(const Rule& rules, Action action) {
+  visit_rule(rules, [&]<class Held>(const Held& rule) {
+    if constexpr (PreparedRule<Held>) {
+      visit_rule(rule.template prepare<T>(), action);
+    } else {
+      action(rule);
+    }
+  });
+}
+
+template <class Rules, class T>
+void infer(const Rules& rules, const Forward<T>& call) {
+  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+    if constexpr (FoldingRule<Rule>) {
+      fold_forward(rule, call);
+    } else {
+      select_values(rule, call);
+    }
+  });
+}
+
+template <class Rules, class T>
+void train(const Rules& rules, const Forward<T>& call) {
+  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+    if constexpr (MixingRule<Rule>) {
+      mix_forward(rule, call);
+    } else if constexpr (WholeWindowRule<Rule>) {
+      choose_in_windows(rule, call);
+    } else if constexpr (FoldingRule<Rule>) {
+      fold_forward(rule, call);
+    } else {
+      select_winners(rule, call, reserve_taps(*call.record, call.geometry));
+    }
+  });
+}
+
+template <class Rules, class T>
+void differentiate(const Rules& rules, const Backward<T>& call) {
+  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+    if constexpr (MixingRule<Rule>) {
+      mix_backward(rule, call);
+    } else if constexpr (WholeWindowRule<Rule> || SelectingRule<Rule>) {
+      send_to_winners<HasSlope<Rule>>(call, saved_taps(call.record, call.geometry));
+    } else {
+      fold_backward(rule, call);
+    }
+  });
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

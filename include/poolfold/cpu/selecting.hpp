@@ -1,0 +1,111 @@
+// Runs selecting rules forward.
+#pragma once
+
+#include "poolfold/cpu/folding.hpp"
+#include "poolfold/cpu/saved_taps.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// In inference no one asks which element won, so selecting is a fold.
+template <class Rule>
+struct WinningValue {
+  Rule rule;
+
+  template <class V>
+  POOLFOLD_INLINE static V map(V x) {
+    return x;
+  }
+  template <class V>
+  POOLFOLD_INLINE V merge(V a, V b) const {
+    if constexpr (requires { rule.best(a, b); }) {
+      return rule.best(a, b);
+    } else {
+      return simd::select(rule.beats(b, a), b, a);
+    }
+  }
+  template <class V>
+  POOLFOLD_INLINE V finish(V winner, [[maybe_unused]] Counts<V> counts) const {
+    if constexpr (HasSlope<Rule>) {
+      return rule.finish(winner, counts);
+    } else {
+      return winner;
+    }
+  }
+};
+
+/// A value and the bits of its tap number.
+template <class V>
+using Candidate = std::array<V, 2>;
+
+template <class V>
+POOLFOLD_INLINE simd::Int<V> tap_of(Candidate<V> candidate) {
+  return simd::as<simd::Int<V>>(candidate[1]);
+}
+
+template <class T>
+struct Candidates {
+  using V = simd::Pack<T>;
+  using State = Candidate<V>;
+
+  const T* x;
+
+  POOLFOLD_INLINE State read(Index offset, simd::Prefix<V> lanes) const {
+    return {simd::load(x + offset, lanes), V{}};
+  }
+};
+
+template <class Rule>
+struct Contest {
+  Rule rule;
+
+  template <class V>
+  POOLFOLD_INLINE Candidate<V> merge(Candidate<V> a, Candidate<V> b) const {
+    return simd::select(rule.beats(b[0], a[0]), b, a);
+  }
+  template <class V>
+  POOLFOLD_INLINE Candidate<V> merge_unordered(Candidate<V> a, Candidate<V> b) const {
+    const auto wins_tie = tap_of(b) < tap_of(a) && !rule.beats(a[0], b[0]);
+    return simd::select(rule.beats(b[0], a[0]) || wins_tie, b, a);
+  }
+  template <class V>
+  POOLFOLD_INLINE static Candidate<V> at_tap(Candidate<V> candidate, simd::Int<V> number) {
+    return {candidate[0], simd::as<V>(tap_of(candidate) + number)};
+  }
+};
+
+template <class Rule, class T>
+struct WinnerOutput {
+  using V = simd::Pack<T>;
+
+  Rule rule;
+  T* y;
+  TapWriter taps;
+  T* slopes = nullptr;
+
+  POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, Candidate<V> winner,
+                             Counts<V> counts) const {
+    simd::store(y + offset, WinningValue<Rule>{rule}.finish(winner[0], counts), lanes);
+    taps.store(offset, tap_of(winner), lanes);
+    if constexpr (HasSlope<Rule>)
+      simd::store(slopes + offset, rule.slope(winner[0], counts), lanes);
+  }
+};
+
+template <SelectingRule Rule, class T>
+void select_winners(const Rule& rule, const Forward<T>& call, TapWriter taps) {
+  const Index slope_count = HasSlope<Rule> ? call.geometry.outputs() : 0;
+  T* const slopes = call.record->coefficients.template reserve<T>(slope_count);
+  sweep<Needs{.counts = HasSlope<Rule>, .tap_numbers = true}>(
+      call.geometry, call.threads, Candidates<T>{call.x}, Contest<Rule>{rule},
+      WinnerOutput<Rule, T>{rule, call.y, taps, slopes});
+}
+
+template <SelectingRule Rule, class T>
+void select_values(const Rule& rule, const Forward<T>& call) {
+  using Fold = WinningValue<Rule>;
+  sweep<Needs{.counts = HasSlope<Rule>}>(
+      call.geometry, call.threads, MappedInput<Fold, T>{{rule}, call.x}, Merging<Fold>{{}, {rule}},
+      FoldedOutput<Fold, T>{{rule}, call.y, nullptr, 0, nullptr, nullptr});
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

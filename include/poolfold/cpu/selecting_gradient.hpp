@@ -1,0 +1,121 @@
+// Sends dy to the saved taps, whichever rule chose them. With `sloped`, dy is first multiplied by
+// the saved slopes. A number past the last tap sends nothing.
+#pragma once
+
+#include <algorithm>
+
+#include "poolfold/cpu/selecting.hpp"
+#include "poolfold/cpu/winner_places.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+template <class T, bool sloped>
+struct Parcels {
+  using V = simd::Pack<T>;
+  using State = Candidate<V>;
+
+  const T* dy;
+  const T* slopes;
+  const std::uint8_t* taps;
+
+  POOLFOLD_INLINE State read(Index offset, simd::Prefix<V> lanes) const {
+    V amount = simd::load(dy + offset, lanes);
+    if constexpr (sloped) amount *= simd::load(slopes + offset, lanes);
+    return {amount, simd::as<V>(simd::load_bytes<V>(taps + offset))};
+  }
+};
+
+/// Each input collects from the windows whose saved tap it is.
+struct Collecting {
+  template <template <class, std::size_t> class Reader, class Source, std::size_t width>
+  POOLFOLD_INLINE static auto visit(const Reader<Source, width>& reader, Index /*target*/) {
+    std::array<typename Source::V, width> totals{};
+    reader.for_each([&](const auto& parcels, auto tap, auto /*present*/) POOLFOLD_LAMBDA {
+      POOLFOLD_UNROLL
+      for (std::size_t i = 0; i < width; ++i) {
+        totals[i] = simd::select(tap_of(parcels[i]) == tap, totals[i] + parcels[i][0], totals[i]);
+      }
+    });
+    return totals;
+  }
+};
+
+/// Gathering costs a few vector operations for each window over an input, and scattering a few
+/// scalar ones for each output.
+inline bool better_gathered(const Geometry& geometry, TapReader taps, int lanes) {
+  double windows = 1;
+  double outputs_per_input = 1;
+  for (const Axis& axis : geometry.axes) {
+    if (axis.uneven() && axis.output > axis.input) return false;  // See Axis::windows.
+    windows *= static_cast<double>(axis.most_windows());
+    outputs_per_input *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
+  }
+  constexpr double gathered_windows_per_scattered_output = 2;
+  return !taps.wide &&
+         windows <= 1 + gathered_windows_per_scattered_output * lanes * outputs_per_input;
+}
+
+template <bool sloped, class T>
+void scatter(const Backward<T>& call, TapReader taps) {
+  const Geometry& geometry = call.geometry;
+  const WinnerPlaces places(geometry, geometry.memory_strides(&Axis::input));
+  const T* slopes = call.record.coefficients.template data<T>();
+  const Index tap_count = geometry.product(&Axis::size);
+  const Index input_pixels = geometry.product(&Axis::input);
+  const Index inner = geometry.inner;
+  const Index inputs = input_pixels * inner;
+  const Index outputs = geometry.product(&Axis::output) * inner;
+
+  // Neighbouring windows often share a winner, and each addition would wait for the last. So a task
+  // takes turns among several maps: along `inner` if that is long, else along `outer`.
+  constexpr Index most_outer_maps = 8;
+  constexpr Index most_inner_maps = 256;
+  const bool along_inner = inner >= most_outer_maps;
+  const Index outer_maps = along_inner ? 1 : most_outer_maps;
+  const Index slices = ceil_divide(inner, most_inner_maps);
+  const Index tasks = ceil_divide(geometry.outer, outer_maps) * slices;
+  const Index input_step = along_inner ? 1 : inputs;
+  const Index output_step = along_inner ? 1 : outputs;
+
+  const int workers = call.threads.workers(tasks, geometry.inputs() + geometry.outputs());
+  call.threads.run(workers, tasks, [&](Index first, Index end, int /*worker*/) {
+    for (Index task = first; task < end; ++task) {
+      const Index outer = task / slices * outer_maps;
+      const Index channel = task % slices * most_inner_maps;
+      const Index outer_count = (std::min)(outer_maps, geometry.outer - outer);
+      const Index inner_count = (std::min)(most_inner_maps, inner - channel);
+      T* const dx = call.dx + outer * inputs + channel;
+      if (slices == 1) std::fill_n(dx, outer_count * inputs, T{});
+      for (Index pixel = 0; slices > 1 && pixel < input_pixels; ++pixel) {
+        std::fill_n(dx + pixel * inner, inner_count, T{});
+      }
+      places.for_each_window([&](Index pixel, std::size_t start) POOLFOLD_LAMBDA {
+        for (Index round = 0; round < (along_inner ? 1 : inner); ++round) {
+          Index output = outer * outputs + pixel * inner + channel + round;
+          Index map = round;
+          for (Index turns = along_inner ? inner_count : outer_count; turns > 0; --turns) {
+            const Index tap = taps[output];
+            if (tap < tap_count) {
+              dx[map + places.place(start, tap)] +=
+                  sloped ? call.dy[output] * slopes[output] : call.dy[output];
+            }
+            output += output_step;
+            map += input_step;
+          }
+        }
+      });
+    }
+  });
+}
+
+template <bool sloped, class T>
+void send_to_winners(const Backward<T>& call, TapReader taps) {
+  using V = simd::Pack<T>;
+  if (!better_gathered(call.geometry, taps, simd::lanes<V>)) return scatter<sloped>(call, taps);
+  sweep<Needs{.backward = true, .tap_numbers = true, .every_tap = true}>(
+      call.geometry, call.threads,
+      Parcels<T, sloped>{call.dy, call.record.coefficients.template data<T>(), taps.bytes},
+      Collecting{}, StateArrays<V>{call.dx, 0});
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

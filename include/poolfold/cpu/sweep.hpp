@@ -1,0 +1,187 @@
+// A sweep reads every target's sources, reduces them and writes the result: pooling, or its
+// gradient. It takes a Source and a Reduction (see kernels/blocks.hpp) and a
+//
+//   Sink       void write(offset, prefix, result, counts)
+#pragma once
+
+#include "poolfold/cpu/buffer.hpp"
+#include "poolfold/cpu/kernels/direct.hpp"
+#include "poolfold/cpu/kernels/nested.hpp"
+#include "poolfold/cpu/kernels/picked.hpp"
+#include "poolfold/cpu/plan/plan.hpp"
+#include "poolfold/cpu/threads.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// States in memory, one array per field. Both a Source and a Sink.
+template <class Stored>
+struct StateArrays {
+  using State = Stored;
+  using V = typename simd::Fields<State>::Value;
+
+  simd::Scalar<V>* first;
+  Index field_stride;
+
+  POOLFOLD_INLINE State read(Index offset, simd::Prefix<V> lanes) const {
+    return simd::make_fields<State>(
+        [&](std::size_t f) POOLFOLD_LAMBDA { return simd::load(at(offset, f), lanes); });
+  }
+  POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, State state,
+                             Counts<V> /*counts*/) const {
+    POOLFOLD_UNROLL
+    for (std::size_t f = 0; f < simd::Fields<State>::count; ++f) {
+      simd::store(at(offset, f), simd::field(state, f), lanes);
+    }
+  }
+  POOLFOLD_INLINE simd::Scalar<V>* at(Index offset, std::size_t f) const {
+    return first + offset + static_cast<Index>(f) * field_stride;
+  }
+};
+
+/// The base of a Reduction whose states carry no tap number.
+struct Unnumbered {
+  template <class State, class Int>
+  POOLFOLD_INLINE static State at_tap(State state, Int /*number*/) {
+    return state;
+  }
+};
+
+/// The Reduction of a pass that only maps: each target has one tap.
+struct OnlyTap : Unnumbered {
+  template <class State>
+  POOLFOLD_INLINE static State merge(State first, State /*second*/) {
+    return first;
+  }
+  template <class State>
+  POOLFOLD_INLINE static State merge_unordered(State first, State /*second*/) {
+    return first;
+  }
+};
+
+/// How many blocks fit in the registers at once.
+template <class Source, class Reduction>
+consteval std::size_t blocks_at_once() {
+  if constexpr (requires { Reduction::blocks_at_once; }) {
+    return Reduction::blocks_at_once;
+  } else {
+    // A picked block holds two vectors of rows and a total.
+    constexpr std::size_t registers = 3 * simd::Fields<typename Source::State>::count;
+    return registers * group_size < simd::vector_registers ? group_size : group_size / 2;
+  }
+}
+
+/// The kernel. Its arguments are copies, which the compiler knows that no store can change.
+template <template <class, std::size_t> class Reader, class Source, class Reduction, class Sink>
+POOLFOLD_NOINLINE void run_blocks(const Pass& pass, Index source_origin, Index target_origin,
+                                  const Source source, const Reduction reduction, const Sink sink) {
+  constexpr std::size_t width = blocks_at_once<Source, Reduction>();
+  for (const Group& group : pass.groups) {
+    for (std::size_t first = 0; first < (width == group_size ? width : group.count);
+         first += width) {
+      Reader<Source, width> reader{{source, *group.pattern, {}}};
+      POOLFOLD_UNROLL
+      for (std::size_t i = 0; i < width; ++i)
+        reader.origins[i] = source_origin + group.source[first + i];
+
+      const auto results = [&]() POOLFOLD_LAMBDA {
+        if constexpr (requires { reduction.visit(reader, Index{}); }) {
+          return reduction.visit(reader, target_origin + group.target[first]);
+        } else {
+          return reader.fold(reduction);
+        }
+      }();
+
+      const simd::Prefix<typename Reader<Source, width>::V> lanes(group.pattern->lanes);
+      const auto counts = reader.counts();
+      const std::size_t count = group.count - first;
+      POOLFOLD_UNROLL
+      for (std::size_t i = 0; i < width; ++i) {
+        if (i > 0 && i >= count) [[unlikely]]
+          break;
+        sink.write(target_origin + group.target[first + i], lanes, results[i], counts);
+      }
+    }
+  }
+}
+
+/// Runs a pass with the reader that its plan chose. `may_pick` and `may_nest` say which it can have
+/// chosen, so that the other kernels are not compiled.
+template <bool may_pick, bool may_nest, class Source, class Reduction, class Sink>
+void run_pass(const Pass& pass, Index source_origin, Index target_origin, const Source& source,
+              const Reduction& reduction, const Sink& sink) {
+  if constexpr (may_pick && simd::vector_bytes > 0) {
+    if (pass.reading == Reading::picked) {
+      return run_blocks<PickedReader>(pass, source_origin, target_origin, source, reduction, sink);
+    }
+  }
+  if constexpr (may_nest) {
+    if (pass.reading == Reading::nested) {
+      return run_blocks<NestedReader>(pass, source_origin, target_origin, source, reduction, sink);
+    }
+  }
+  run_blocks<DirectReader>(pass, source_origin, target_origin, source, reduction, sink);
+}
+
+/// Maps a source into scratch, where the mapping needs the windows' counts.
+template <class Source, class State>
+struct CountedMap {
+  using V = typename simd::Fields<State>::Value;
+
+  Source source;
+  StateArrays<State> scratch;
+
+  POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, State state,
+                             Counts<V> counts) const {
+    scratch.write(offset, lanes, source.with_counts(state, counts), counts);
+  }
+};
+
+template <Needs needs, class Source, class Reduction, class Sink>
+void run_tile(const Tile& tile, const Source& source, const Reduction& reduction, const Sink& sink,
+              StateArrays<typename Source::State> written,
+              StateArrays<typename Source::State> spare) {
+  const std::vector<Pass>& passes = *tile.passes;
+  if constexpr (needs.premap != Premap::always) {
+    if (passes.size() == 1) {
+      return run_pass<true, !needs.every_tap>(passes[0], tile.source, tile.target, source,
+                                              reduction, sink);
+    }
+  }
+  if constexpr (!needs.every_tap) {
+    if constexpr (needs.backward && needs.counts) {
+      run_pass<true, false>(passes[0], tile.source, 0, source, OnlyTap{},
+                            CountedMap<Source, typename Source::State>{source, written});
+    } else {
+      run_pass<false, false>(passes[0], tile.source, 0, source, reduction, written);
+    }
+    for (std::size_t i = 1; i + 1 < passes.size(); ++i) {
+      run_pass<false, false>(passes[i], 0, 0, written, reduction, spare);
+      std::swap(written, spare);
+    }
+    run_pass<needs.premap != Premap::never, needs.premap == Premap::always>(
+        passes.back(), 0, tile.target, written, reduction, sink);
+  }
+}
+
+template <Needs needs, class Source, class Reduction, class Sink>
+void sweep(const Geometry& geometry, const Threads& threads, const Source& source,
+           const Reduction& reduction, const Sink& sink) {
+  using State = typename Source::State;
+  using V = typename simd::Fields<State>::Value;
+  using T = simd::Scalar<V>;
+  const Plan& plan = plan_for({needs, simd::lanes<V>, sizeof(T), geometry});
+  const int workers = threads.workers(plan.tiles(), geometry.inputs() + geometry.outputs());
+
+  const Index field = ceil_divide(plan.scratch_elements(), simd::most_lanes) * simd::most_lanes;
+  const Index buffer = field * Index{simd::Fields<State>::count};
+  T* const buffers = buffer > 0 ? scratch().reserve<T>(2 * buffer * workers) : nullptr;
+  threads.run(workers, plan.tiles(), [&](Index first, Index end, int worker) {
+    T* const own = buffers + 2 * buffer * worker;
+    for (Index index = first; index < end; ++index) {
+      run_tile<needs>(plan.tile(index), source, reduction, sink, {own, field},
+                      {own + buffer, field});
+    }
+  });
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -1,0 +1,81 @@
+// Turns saved tap numbers back into places in the input.
+#pragma once
+
+#include "poolfold/cpu/saved_taps.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// Places within one feature map, flattened with any strides. A window may start far out in the
+/// padding, so the parts of a place wrap around in unsigned arithmetic; their sum is in range.
+class WinnerPlaces {
+ public:
+  /// Borrows the thread's scratch.
+  WinnerPlaces(const Geometry& geometry, const PerSpatialAxis& strides)
+      : geometry_(geometry), strides_(strides) {
+    const Index taps = geometry.product(&Axis::size);
+    if (taps > (std::min)(geometry.outputs(), most_tabulated_taps)) return;
+    auto* table = scratch().reserve<std::size_t>(taps);
+    for (Index tap = 0; tap < taps; ++tap) table[tap] = offset_of(tap);
+    table_ = table;
+  }
+
+  /// Calls visit(pixel, start) for each window of a map, in memory order.
+  template <class Visit>
+  POOLFOLD_INLINE void for_each_window(Visit visit) const {
+    const auto& axes = geometry_.axes;
+    Index pixel = 0;
+    for (Index i = 0; i < axes[0].output; ++i) {
+      for (Index j = 0; j < axes[1].output; ++j) {
+        const std::size_t row = scaled(0, axes[0].start(i)) + scaled(1, axes[1].start(j));
+        for (Index k = 0; k < axes[2].output; ++k)
+          visit(pixel++, row + scaled(2, axes[2].start(k)));
+      }
+    }
+  }
+
+  POOLFOLD_INLINE Index place(std::size_t start, Index tap) const {
+    return static_cast<Index>(start + (table_ != nullptr ? table_[tap] : offset_of(tap)));
+  }
+
+ private:
+  // A larger table would miss the cache, which costs more than the divisions it saves.
+  static constexpr Index most_tabulated_taps = 1 << 14;
+
+  std::size_t scaled(std::size_t a, Index position) const {
+    return static_cast<std::size_t>(position) * static_cast<std::size_t>(strides_[a]);
+  }
+
+  POOLFOLD_NOINLINE std::size_t offset_of(Index tap) const {
+    std::size_t offset = 0;
+    for (std::size_t n = spatial_axes; n-- > 0;) {
+      const std::size_t a = geometry_.logical(n);
+      offset += scaled(a, tap % geometry_.axes[a].size * geometry_.axes[a].dilation);
+      tap /= geometry_.axes[a].size;
+    }
+    return offset;
+  }
+
+  const Geometry& geometry_;
+  PerSpatialAxis strides_;
+  const std::size_t* table_ = nullptr;
+};
+
+/// Writes each winner's row-major index within its feature map.
+inline void write_indices(const Geometry& geometry, const Threads& threads, const Record& record,
+                          std::int64_t* indices) {
+  const WinnerPlaces places(geometry, geometry.logical_strides(&Axis::input));
+  const TapReader taps = saved_taps(record, geometry);
+  const Index pixels = geometry.product(&Axis::output);
+  const int workers = threads.workers(geometry.outer, geometry.outputs());
+  threads.run(workers, geometry.outer, [&](Index first, Index end, int /*worker*/) {
+    for (Index outer = first; outer < end; ++outer) {
+      places.for_each_window([&](Index pixel, std::size_t start) {
+        const Index output = (outer * pixels + pixel) * geometry.inner;
+        for (Index at = output; at < output + geometry.inner; ++at)
+          indices[at] = places.place(start, taps[at]);
+      });
+    }
+  });
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu

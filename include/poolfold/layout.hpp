@@ -1,0 +1,100 @@
+// From a tensor's dimensions to the Geometry that kernels use.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <ostream>
+
+#include "poolfold/window/geometry.hpp"
+#include "poolfold/window/windows.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET {
+
+/// The order of a tensor's indices. Its storage order comes from its type.
+enum class Layout {
+  channels_first,  ///< (batch, channel, spatial...)
+  channels_last,   ///< (batch, spatial..., channel)
+  spatial_first,   ///< (spatial..., channel, batch)
+};
+
+/// A tensor's dimensions, with the rank known only at run time.
+struct Shape {
+  std::array<Index, spatial_axes + 2> lengths{};
+  std::size_t rank = 0;
+
+  bool operator==(const Shape&) const = default;
+
+  template <class Dimensions>
+  static Shape of(const Dimensions& dimensions, std::size_t rank) {
+    Shape shape{{}, rank};
+    for (std::size_t d = 0; d < rank; ++d) shape.lengths[d] = static_cast<Index>(dimensions[d]);
+    return shape;
+  }
+
+  Index size() const {
+    Index product = 1;
+    for (std::size_t d = 0; d < rank; ++d) product *= lengths[d];
+    return product;
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const Shape& shape) {
+    for (std::size_t d = 0; d < shape.rank; ++d) out << (d == 0 ? "(" : ", ") << shape.lengths[d];
+    return out << ')';
+  }
+};
+
+/// A window laid over a tensor.
+struct Placement {
+  Shape input;
+  Shape output;
+  Layout layout{};
+  Geometry geometry;
+};
+
+inline void require_countable(const char* name, const Shape& shape) {
+  constexpr double most_elements =
+      static_cast<double>(PTRDIFF_MAX / 16);  // Leaves room to count bytes.
+  double elements = 1;
+  for (std::size_t d = 0; d < shape.rank; ++d) {
+    if (shape.lengths[d] < 0)
+      refuse(name, " has the negative length ", shape.lengths[d], " on axis ", d);
+    elements *= static_cast<double>((std::max)(shape.lengths[d], Index{1}));
+  }
+  if (elements > most_elements)
+    refuse(name, " of shape ", shape, " has too many elements to index");
+}
+
+/// A tensor lacks its batch axis if its rank is the window's plus one, and its channel axis too if
+/// the two are equal.
+template <WindowKind Window>
+Placement place(const Window& window, const Shape& input, Layout layout, bool column_major) {
+  constexpr auto spatial = static_cast<std::size_t>(Window::rank);
+  const std::size_t others = input.rank - spatial;
+  const std::size_t first = layout == Layout::channels_first                 ? others
+                            : layout == Layout::channels_last && others == 2 ? 1
+                                                                             : 0;
+  Placement placement{input, input, layout, {}};
+  Geometry& geometry = placement.geometry;
+  for (std::size_t n = 0; n < spatial; ++n) {
+    const Index length = input.lengths[first + n];
+    require_length("the input's length", static_cast<int>(n), length, 1);
+    Axis& axis = geometry.axes[column_major ? spatial_axes - 1 - n : spatial_axes - spatial + n];
+    axis = window.over(static_cast<int>(n), length);
+    placement.output.lengths[first + n] = axis.output;
+  }
+  require_countable("the input", input);
+  require_countable("the output", placement.output);
+
+  for (std::size_t d = 0; d < input.rank; ++d) {
+    if (d >= first && d < first + spatial) continue;
+    ((d < first) != column_major ? geometry.outer : geometry.inner) *= input.lengths[d];
+  }
+  geometry.reversed = column_major && spatial > 1;
+  const bool batch_last = layout == Layout::spatial_first;
+  if (others == 2 && batch_last != column_major) {
+    geometry.interleaved_samples = input.lengths[batch_last ? input.rank - 1 : 0];
+  }
+  return placement;
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "poolfold/rules/concepts.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET {
+
+/// y = sum a_i / R, and each element's gradient is 1 / R. R counts the real elements or, with
+/// `count_padding`, the declared padding too; never the overhang of `ceil_mode`.
+/// Source: the ONNX operator AveragePool.
+struct Average {
+  static constexpr const char* name = "average";
+
+  bool count_padding = false;
+
+  double parameter() const { return count_padding ? 1 : 0; }
+
+  template <class V>
+  POOLFOLD_FUNCTION static V map(V x) {
+    return x;
+  }
+  template <class V>
+  POOLFOLD_FUNCTION static V merge(V a, V b) {
+    return a + b;
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V finish(V sum, Counts<V> counts) const {
+    return share(sum, counts);
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V share(V amount, Counts<V> counts) const {
+    return amount / (count_padding ? counts.padded : counts.real);
+  }
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET

@@ -1,0 +1,163 @@
+// With N = (sum |a_i|^p)^(1/p), the three l^p rules are N (LpNorm, as in ONNX), N / R (Lp, as in
+// Hssayni and Ettaouil) and N / R^(1/p) (PowerMean). N's gradient is sign(a_i) (|a_i| / N)^(p-1),
+// and 0 at 0. Source: Sermanet, Chintala and LeCun (2012).
+#pragma once
+
+#include <algorithm>
+
+#include "poolfold/error.hpp"
+#include "poolfold/rules/max.hpp"
+#include "poolfold/simd/power.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET {
+
+enum class LpScale { norm, over_count, mean };
+
+/// The l^p rules for finite p, in type T.
+template <class T>
+class PowerSum {
+ public:
+  static constexpr bool costly_map = true;
+
+  PowerSum(double p, LpScale scale) : p_(p), scale_(scale) {}
+
+  // Lifting tiny elements keeps their powers off the slow denormals, and a sum of 0 then means a
+  // window of zeros. In a safe sum they stay below the rounding error.
+  template <class V>
+  POOLFOLD_FUNCTION V map(V x) const {
+    const V lifted = simd::at_least(simd::abs(x), simd::splat<V>(tiny_));
+    return power_(simd::select(x == 0, V{}, lifted), simd::splat<V>(1));
+  }
+  template <class V>
+  POOLFOLD_FUNCTION static V merge(V a, V b) {
+    return a + b;
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V finish(V sum, Counts<V> counts) const {
+    return root_(scale_ == LpScale::mean ? sum / counts.real : sum,
+                 scale_ == LpScale::over_count ? 1 / counts.real : simd::splat<V>(1));
+  }
+  template <class V>
+  POOLFOLD_FUNCTION static V coefficient(V sum, V y, Counts<V> /*counts*/) {
+    return simd::select(sum == 0, V{}, y / sum);
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V gradient(V x, V total) const {
+    const V magnitude = slope_(simd::abs(x), total);
+    return simd::select(x == 0 || total == 0, V{}, simd::times_sign(magnitude, x));
+  }
+
+  template <class V>
+  POOLFOLD_FUNCTION auto unsafe(V sum, V y) const {
+    return sum > 0 && (sum < least_safe_ || y < least_safe_ || simd::at_least(sum, y) > most_safe);
+  }
+  template <class Window>
+  POOLFOLD_FUNCTION double careful(const Window& window, Counts<double> counts) const {
+    const Scaled scaled = scale_down(window, counts);
+    const double half_gain = std::exp(scaled.log_gain / 2);  // The whole gain may overflow.
+    return scaled.top * half_gain * half_gain;
+  }
+  /// The gradient as a function of the element: y |a|^(p-1) / sum |a|^p.
+  template <class Window>
+  POOLFOLD_FUNCTION auto careful_gradient(const Window& window, Counts<double> counts) const {
+    return [scaled = scale_down(window, counts), p = p_](double a) {
+      if (a == 0) return 0.0;
+      const double log_slope = p == 1 ? 0 : (p - 1) * log_ratio(a, scaled.top);
+      return std::copysign(std::exp(scaled.log_gain - scaled.log_sum + log_slope), a);
+    };
+  }
+
+ private:
+  // y = top * exp(log_gain), and sum |a|^p = top^p * exp(log_sum).
+  struct Scaled {
+    double top;
+    double log_sum;
+    double log_gain;
+  };
+
+  POOLFOLD_FUNCTION static double log_ratio(double a, double top) {
+    if (std::abs(a) == top) return 0;  // Also for infinities.
+    const double ratio = std::abs(a) / top;
+    return std::isnormal(ratio) ? std::log(ratio) : std::log(std::abs(a)) - std::log(top);
+  }
+
+  template <class Window>
+  POOLFOLD_FUNCTION Scaled scale_down(const Window& window, Counts<double> counts) const {
+    double top = 0;
+    window.for_each([&](double a) { top = Max::best(top, std::abs(a)); });
+    // For tiny p every power is nearly 1, and the digits that matter are in its distance from 1.
+    const bool near_one = p_ < least_fast_p;
+    double sum = 0;
+    window.for_each([&](double a) {
+      const double logarithm = p_ * log_ratio(a, top);
+      sum += near_one ? std::expm1(logarithm) : std::exp(logarithm);
+    });
+    const double log_count = std::log(counts.real);
+    const double log_mean = near_one ? std::log1p(sum / counts.real) : std::log(sum) - log_count;
+    const double log_sum = log_mean + log_count;
+    if (scale_ == LpScale::mean) return {top, log_sum, log_mean / p_};
+    return {top, log_sum, log_sum / p_ - (scale_ == LpScale::over_count ? log_count : 0)};
+  }
+
+  // The sum and y are safe within this factor of 1. That leaves room for dy times y / sum.
+  static constexpr T most_safe = static_cast<T>(simd::is_narrow<T> ? 0x1p80 : 0x1p800);
+  // The root multiplies rounding errors by 1 / p, and the slope by p. Outside this range of p,
+  // every window is unsafe.
+  static constexpr double least_fast_p = simd::is_narrow<T> ? 0x1p-4 : 0x1p-8;
+  static constexpr double most_fast_p = 64;
+
+  double p_;
+  LpScale scale_;
+  double fast_p_ = std::clamp(p_, least_fast_p, most_fast_p);
+  T least_safe_ = p_ == fast_p_ ? 1 / most_safe : simd::infinity<T>();
+  T tiny_ = static_cast<T>(std::exp2(std::numeric_limits<T>::min_exponent / fast_p_));
+  simd::Power<T> power_{fast_p_};
+  simd::Power<T> root_{1 / fast_p_};
+  simd::Power<T> slope_{fast_p_ - 1};
+};
+
+/// The l^p rules for infinite p. The first element of the largest magnitude gets the gradient.
+struct LargestMagnitude {
+  LpScale scale;
+
+  template <class V>
+  POOLFOLD_FUNCTION static auto beats(V challenger, V holder) {
+    return Max::beats(simd::abs(challenger), simd::abs(holder));
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V finish(V winner, Counts<V> counts) const {
+    return scale == LpScale::over_count ? simd::abs(winner) / counts.real : simd::abs(winner);
+  }
+  template <class V>
+  POOLFOLD_FUNCTION V slope(V winner, Counts<V> counts) const {
+    const V one = simd::splat<V>(1);
+    return simd::select(simd::abs(winner) > 0, simd::times_sign(finish(one, counts), winner),
+                        winner);
+  }
+};
+
+template <LpScale scale>
+struct LpRule {
+  static constexpr const char* name = scale == LpScale::norm         ? "lp_norm"
+                                      : scale == LpScale::over_count ? "lp"
+                                                                     : "power_mean";
+
+  double p = 2;
+
+  double parameter() const { return p; }
+  void check() const {
+    if (!(p > 0)) refuse(name, ": p is ", p, "; it must be above 0, or infinity");
+  }
+
+  template <class T>
+  std::variant<PowerSum<T>, LargestMagnitude> prepare() const {
+    if (p > (std::numeric_limits<double>::max)()) return LargestMagnitude{scale};
+    return PowerSum<T>(p, scale);
+  }
+};
+
+using LpNorm = LpRule<LpScale::norm>;
+using Lp = LpRule<LpScale::over_count>;
+using PowerMean = LpRule<LpScale::mean>;
+
+}  // namespace poolfold::inline POOLFOLD_TARGET

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "poolfold/rules/concepts.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET {
+
+/// y = max a_i. The winner, the first NaN or else the first maximum, gets the whole gradient.
+/// Source: the ONNX operator MaxPool.
+struct Max {
+  static constexpr const char* name = "max";
+
+  template <class V>
+  POOLFOLD_FUNCTION static auto beats(V challenger, V holder) {
+    return !(challenger <= holder) && simd::is_number(holder);
+  }
+
+  /// The winning value, where it does not matter whose it is.
+  template <class V>
+  POOLFOLD_FUNCTION static V best(V a, V b) {
+    return simd::maximum(a, b);
+  }
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET

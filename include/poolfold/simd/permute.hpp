@@ -1,0 +1,53 @@
+// Lane permutations chosen at run time. Only an index's low bits count.
+#pragma once
+
+#include "poolfold/simd/pack.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::simd {
+
+/// Lane i of the result is lane index[i] of x.
+template <class V>
+POOLFOLD_INLINE V permute(V x, Int<V> index) {
+#if defined(POOLFOLD_AVX512)
+  if constexpr (is_narrow<V>) {
+    return _mm512_maskz_permutexvar_ps(0xFFFF, as<__m512i>(index), x);
+  } else {
+    return _mm512_maskz_permutexvar_pd(0xFF, as<__m512i>(index), x);
+  }
+#elif defined(POOLFOLD_AVX2)
+  if constexpr (!is_narrow<V>) {  // Only floats can cross lanes, so move a double as two of them.
+    const Int<V> first = (index & 3) << 1;
+    index = first | (first + 1) << 32;
+  }
+  return as<V>(_mm256_permutevar8x32_ps(as<__m256>(x), as<__m256i>(index)));
+#else
+  V result{};
+  POOLFOLD_UNROLL
+  for (int i = 0; i < lanes<V>; ++i) result[i] = x[index[i] & (lanes<V> - 1)];
+  return result;
+#endif
+}
+
+/// The same over the lanes of `low` followed by those of `high`.
+template <class V>
+POOLFOLD_INLINE V permute(V low, V high, Int<V> index) {
+#if defined(POOLFOLD_AVX512)
+  if constexpr (is_narrow<V>) {
+    return _mm512_permutex2var_ps(low, as<__m512i>(index), high);
+  } else {
+    return _mm512_permutex2var_pd(low, as<__m512i>(index), high);
+  }
+#elif defined(POOLFOLD_AVX2)
+  return select((index & lanes<V>) == 0, permute(low, index), permute(high, index));
+#else
+  const V both[] = {low, high};
+  V result{};
+  POOLFOLD_UNROLL
+  for (int i = 0; i < lanes<V>; ++i) {
+    result[i] = reinterpret_cast<const Scalar<V>*>(both)[index[i] & (2 * lanes<V> - 1)];
+  }
+  return result;
+#endif
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::simd

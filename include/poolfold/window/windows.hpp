@@ -1,0 +1,140 @@
+// The kinds of window. Each checks itself, and lays itself over an axis of a given length.
+#pragma once
+
+#include <cstdint>
+
+#include "poolfold/error.hpp"
+#include "poolfold/window/axis.hpp"
+#include "poolfold/window/per_axis.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET {
+
+/// The limit on any axis length, size, stride, dilation, padding or span. Sums of a few of them
+/// cannot overflow, and no memory holds as much.
+inline constexpr Index longest_axis = Index{1} << (sizeof(Index) == 8 ? 40 : 28);
+
+inline void require_length(const char* what, int axis, Index value, Index least) {
+  if (value < least || value > longest_axis) {
+    refuse(what, " on spatial axis ", axis, " is ", value, "; it must be at least ", least,
+           " and at most ", longest_axis);
+  }
+}
+
+/// "Same" padding gives ceil(length / stride) outputs. An odd unit of it goes to the end
+/// (`same_upper`) or the start (`same_lower`).
+enum class Padding { given, same_upper, same_lower };
+
+/// A sliding window, as in ONNX: `Window<2>{.size = 3, .stride = 2, .pad = 1}`.
+template <int D>
+struct Window {
+  static constexpr int rank = D;
+
+  PerAxis<D> size{};
+  PerAxis<D> stride{};  ///< `size` if unset.
+  PerAxis<D> pad = 0;
+  PerAxis<D> pad_end{};  ///< `pad` if unset.
+  PerAxis<D> dilation = 1;
+  Padding padding = Padding::given;
+  bool ceil_mode = false;
+
+  /// A checked copy with no unset field.
+  Window resolved() const {
+    Window window = *this;
+    if (!stride.has_value()) window.stride = size;
+    if (!pad_end.has_value()) window.pad_end = pad;
+    for (int axis = 0; axis < D; ++axis) window.check(axis);
+    return window;
+  }
+
+  Axis over(int index, Index length) const {
+    Axis axis{length, 0, size[index], stride[index], dilation[index], pad[index], pad_end[index]};
+    if (padding == Padding::given) {
+      const Index room = length + axis.pad + axis.pad_end - axis.span();
+      axis.output = (ceil_mode ? ceil_divide : floor_divide)(room, axis.stride) + 1;
+      if (ceil_mode && axis.start(axis.output - 1) >= length) --axis.output;
+    } else {
+      axis.output = ceil_divide(length, axis.stride);
+      const Index total = (std::max)(Index{0}, axis.stop(axis.output - 1) - length);
+      axis.pad = padding == Padding::same_upper ? total / 2 : total - total / 2;
+      axis.pad_end = total - axis.pad;
+    }
+    if (axis.output < 1) {
+      refuse("no window fits on spatial axis ", index, ": it spans ", axis.span(),
+             " but the input has ", length, " with padding ", axis.pad, " and ", axis.pad_end);
+    }
+    if (axis.pad > 0 || axis.pad_end > 0) require_real_elements(index, axis);
+    return axis;
+  }
+
+ private:
+  void check(int axis) const {
+    require_length("size", axis, size[axis], 1);
+    require_length("stride", axis, stride[axis], 1);
+    require_length("dilation", axis, dilation[axis], 1);
+    require_length("pad", axis, pad[axis], 0);
+    require_length("pad_end", axis, pad_end[axis], 0);
+    if (size[axis] - 1 > longest_axis / dilation[axis]) {
+      refuse("size ", size[axis], " with dilation ", dilation[axis], " on spatial axis ", axis,
+             " spans more than ", longest_axis);
+    }
+    if (padding != Padding::given && (pad[axis] != 0 || pad_end[axis] != 0)) {
+      refuse("\"same\" padding excludes pad and pad_end, which are ", pad[axis], " and ",
+             pad_end[axis], " on spatial axis ", axis);
+    }
+  }
+
+  static void require_real_elements(int index, const Axis& axis) {
+    const auto require = [&](Index window) {
+      if (axis.elements(window).count > 0) return;
+      refuse("window ", window, " on spatial axis ", index, " holds only padding: size ", axis.size,
+             ", dilation ", axis.dilation, ", pad ", axis.pad, ", pad_end ", axis.pad_end,
+             ", input ", axis.input);
+    };
+    require(0);
+    require(axis.output - 1);
+    // The taps of a window in between can step over the whole input. Its first tap at or past 0
+    // takes at most `input` values that are fine, so either it fails early or it has come round.
+    if (axis.dilation <= axis.input) return;
+    for (Index window = 1; window < axis.output && window <= axis.input; ++window) require(window);
+  }
+};
+
+/// One window over the whole plane.
+template <int D>
+struct Global {
+  static constexpr int rank = D;
+
+  Global resolved() const { return *this; }
+  Axis over(int /*index*/, Index length) const { return {length, 1, length, length}; }
+};
+
+/// A fixed number of bins, whatever the input: bin i is [floor(i n / m), ceil((i + 1) n / m)).
+template <int D>
+struct Adaptive {
+  static constexpr int rank = D;
+
+  PerAxis<D> output{};
+
+  Adaptive resolved() const {
+    for (int axis = 0; axis < D; ++axis) require_length("output", axis, output[axis], 1);
+    return *this;
+  }
+
+  Axis over(int index, Index length) const {
+    const Index bins = output[index];
+    if (length % bins == 0) return {length, bins, length / bins, length / bins};
+    if (bins > PTRDIFF_MAX / 2 / length) {
+      refuse("output ", bins, " times input ", length, " on spatial axis ", index, " overflows");
+    }
+    // Bins start at multiples of gcd / bins into an element, the latest just that far from its end.
+    return {length, bins, ceil_divide(length + bins - std::gcd(length, bins), bins), 0};
+  }
+};
+
+template <class W>
+concept WindowKind = requires(const W& window) {
+  { window.resolved().over(0, Index{1}) } -> std::same_as<Axis>;
+  requires W::rank >= 1 && W::rank <= 3;
+};
+
+}  // namespace poolfold::inline POOLFOLD_TARGET

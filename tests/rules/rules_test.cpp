@@ -1,0 +1,139 @@
+#include <cmath>
+
+#include "support/checks.hpp"
+#include "support/gradient_check.hpp"
+
+namespace support {
+namespace {
+
+Outcome pool_all(const AnyRule& rule, const Values& x) {
+  return run<float>({rule, Global{}, {1, 1, std::ssize(x)}, x, {1}});
+}
+
+TEST(Rules, GiveTheDocumentedValues) {
+  const Values x{1, 2, 3, 4};
+  EXPECT_NEAR(pool_all(pf::LpNorm{2}, x).inferred[0], 5.477, 1e-3);
+  EXPECT_NEAR(pool_all(pf::Lp{2}, x).inferred[0], 1.369, 1e-3);
+  EXPECT_NEAR(pool_all(pf::PowerMean{2}, x).inferred[0], 2.739, 1e-3);
+  EXPECT_EQ(pool_all(pf::Stochastic{}, x).inferred[0], 3);
+  EXPECT_EQ(pool_all(pf::Hybrid{0.5}, x).inferred[0], 3.25);
+  EXPECT_EQ(pool_all(pf::LHalf{}, Values(9, 4)).inferred[0], 36);
+  EXPECT_EQ(pool_all(pf::PowerMean{0.5}, Values(9, 4)).inferred[0], 4);
+  EXPECT_EQ(pool_all(pf::Average{}, Values(49, 1)).inferred[0], 1);
+  EXPECT_EQ(pool_all(pf::LpNorm{inf}, {1, -3, 3}).dx, (Values{0, -1, 0}));
+  EXPECT_EQ(pool_all(pf::Hybrid{0}, {-inf, 2}).inferred[0], 2);
+}
+
+TEST(Rules, HaveGradientsThatMatchFiniteDifferences) {
+  const std::vector<AnyWindow> windows{Sliding{{3, 2}, {2, 1}, {1, 1}}, Adaptive{{3, 2}}, Global{}};
+  std::mt19937_64 generator(1);
+  for (const AnyRule& rule : all_rules()) {
+    for (const AnyWindow& window : windows) {
+      Problem problem{rule, window, {2, 2, 5, 3}, Values(60)};
+      // Away from zero, where the l^p rules have a kink.
+      for (double& value : problem.x) {
+        value =
+            std::uniform_real_distribution{0.2, 2.0}(generator) * (generator() % 4 == 0 ? -1 : 1);
+      }
+      const auto loss = [&] {
+        const Values y = run<double>(problem).trained;
+        return std::inner_product(y.begin(), y.end(), upstream_gradient(std::ssize(y)).begin(),
+                                  0.0);
+      };
+      EXPECT_LT(gradient_error(problem.x, run<double>(problem).dx, loss), 1e-6)
+          << describe(problem);
+    }
+  }
+}
+
+template <class T>
+void check_scales(const std::vector<double>& scales) {
+  std::vector<AnyRule> rules{pf::Stochastic{}, pf::LHalf{}};
+  for (const double p : {0.01, 0.1, 0.5, 0.7, 1.0, 2.0, 3.0, 3.5, 16.0, 50.0, 300.0}) {
+    rules.insert(rules.end(), {pf::Lp{p}, pf::LpNorm{p}, pf::PowerMean{p}});
+  }
+  std::mt19937_64 generator(2);
+  for (const AnyRule& rule : rules) {
+    // Runs of one scale, so that some windows have one and some have two.
+    Values x;
+    for (int runs = 0; runs < 60; ++runs) {
+      const double scale = scales[generator() % scales.size()];
+      for (const double value : coarse_values(5, generator)) x.push_back(value * scale);
+    }
+    expect_like_reference<T>({rule, Sliding{{3}, {3}}, {1, 10, 30}, x});
+  }
+}
+
+TEST(Rules, NeitherOverflowNorUnderflowWithoutCause) {
+  check_scales<float>({1e-36, 1e-25, 1e-12, 1e-3, 0.05, 1, 255, 1e9, 3e20, 1e37});
+  check_scales<double>({1e-300, 1e-170, 1e-30, 0.05, 1, 255, 1e30, 1e200, 1e306});
+}
+
+TEST(Rules, PowerMeanTendsToTheGeometricMeanAndToTheMaximum) {
+  EXPECT_NEAR(pool_all(pf::PowerMean{1e-12}, {2, 8}).inferred[0], 4, 1e-6);
+  EXPECT_TRUE(close(pool_all(pf::PowerMean{1e-12}, {2, 8}).dx, {1, 0.25}, 1e-6));
+  EXPECT_EQ(pool_all(pf::PowerMean{1e300}, {2, 8}).inferred[0], 8);
+}
+
+TEST(Rules, LongSumsStayAccurate) {
+  EXPECT_NEAR(pool_all(pf::Average{}, Values(10'000'000, 0.1)).inferred[0], 0.1, 1e-7);
+}
+
+// Five standard deviations of a binomial count.
+void expect_frequency(double count, double trials, double probability) {
+  EXPECT_NEAR(count, trials * probability, 5 * std::sqrt(trials * probability * (1 - probability)));
+}
+
+TEST(Stochastic, DrawsInProportionToThePositivePartsAtAnyScale) {
+  const Values window{1, -5, 3, 0, 2, 2};
+  constexpr Index trials = 20000;
+  for (const double scale : {1.0, 1e38 / 2, double{std::numeric_limits<float>::denorm_min()}}) {
+    Values x;
+    for (Index i = 0; i < trials * 6; ++i)
+      x.push_back(window[static_cast<std::size_t>(i % 6)] * scale);
+    const Outcome outcome =
+        run<float>({pf::Stochastic{}, Sliding{{6}}, {4, 5, trials * 6 / 20}, x});
+    Values counts(6);
+    double repeats = 0;
+    for (std::size_t i = 0; i < trials; ++i) {
+      ++counts[static_cast<std::size_t>(outcome.indices[i]) % 6];
+      if (i > 0) repeats += std::fmod(outcome.indices[i] - outcome.indices[i - 1], 6) == 0 ? 1 : 0;
+    }
+    for (std::size_t tap = 0; tap < 6; ++tap)
+      expect_frequency(counts[tap], trials, std::max(window[tap], 0.0) / 8);
+    expect_frequency(repeats, trials - 1, 18.0 / 64);  // Neighbours draw independently.
+  }
+}
+
+TEST(Stochastic, DrawsFairlyFromLongWindows) {
+  const Values indices =
+      run<float>({pf::Stochastic{}, Global{}, {20, 100, 600}, Values(1'200'000, 0.1)}).indices;
+  const auto early =
+      std::count_if(indices.begin(), indices.end(), [](double at) { return at < 200; });
+  expect_frequency(static_cast<double>(early), 2000, 1.0 / 3);
+}
+
+TEST(Hybrid, DrawsOncePerFeatureMap) {
+  constexpr std::size_t maps = 6000;
+  Values x;
+  for (std::size_t map = 0; map < maps; ++map) x.insert(x.end(), {0, 2, 0, 2});
+  for (const double q : {0.0, 0.3, 1.0}) {
+    const Values y = run<float>({pf::Hybrid{q}, Sliding{{2}}, {60, 100, 4}, x}).trained;
+    for (std::size_t map = 0; map < maps; ++map) ASSERT_EQ(y[2 * map], y[2 * map + 1]);
+    expect_frequency(static_cast<double>(std::count(y.begin(), y.end(), 1.0)) / 2, maps, q);
+  }
+}
+
+TEST(RandomRules, FollowTheSeedAndNotTheScalarType) {
+  std::mt19937_64 generator(4);
+  for (const AnyRule& rule : {AnyRule{pf::Stochastic{}}, AnyRule{pf::Hybrid{}}}) {
+    const Problem problem{
+        rule, Sliding{{2, 2}}, {5, 7, 6, 6}, coarse_values(Index{35} * 36, generator)};
+    // float and double differ in SIMD width too.
+    EXPECT_EQ(run<float>(problem, {.seed = 7}).dx, run<double>(problem, {.seed = 7}).dx);
+    EXPECT_NE(run<float>(problem, {.seed = 7}).dx, run<float>(problem, {.seed = 8}).dx);
+  }
+}
+
+}  // namespace
+}  // namespace support

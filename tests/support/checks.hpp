@@ -1,0 +1,26 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "support/problem.hpp"
+
+namespace support {
+
+/// Within absolute + relative * |expected|, with NaN and infinities in the same places.
+testing::AssertionResult close(const Values& actual, const Values& expected, double relative,
+                               double absolute = 0);
+
+/// Runs a problem in every arrangement and compares all results with the reference. `absolute` is
+/// in units of T's relative tolerance, and allows for cancellation among inputs of that magnitude.
+template <class T>
+void expect_like_reference(const Problem& problem, double absolute = 0, bool with_gradient = true);
+
+/// Multiples of 1/4 in [-2, 4], a third of them zero: full of ties, and exact in float.
+Values coarse_values(Index count, std::mt19937_64& generator);
+
+/// Every rule, and l^p at exponents that take each of its paths.
+std::vector<AnyRule> all_rules();
+
+}  // namespace support

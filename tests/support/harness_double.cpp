@@ -1,0 +1,3 @@
+#include "support/harness.hpp"
+
+template support::Outcome support::run<double>(const Problem&, const Setup&);

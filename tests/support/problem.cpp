@@ -1,0 +1,54 @@
+#include "support/problem.hpp"
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <numeric>
+#include <sstream>
+
+namespace support {
+
+std::vector<Setup> arrangements() {
+  std::vector<Setup> all;
+  for (const auto layout :
+       {pf::Layout::channels_first, pf::Layout::channels_last, pf::Layout::spatial_first}) {
+    for (const bool column_major : {false, true}) all.push_back({layout, column_major});
+  }
+  return all;
+}
+
+Index product(const Lengths& lengths) {
+  return std::accumulate(lengths.begin(), lengths.end(), Index{1}, std::multiplies{});
+}
+
+Values upstream_gradient(Index count) {
+  Values dy;
+  for (Index i = 0; i < count; ++i) dy.push_back(static_cast<double>(1 + i * 7 % 13) / 8);
+  return dy;
+}
+
+std::string describe(const Problem& problem) {
+  using testing::PrintToString;
+  std::ostringstream text;
+  pf::visit_rule(problem.rule, [&](const auto& rule) {
+    text << rule.name;
+    if constexpr (requires { rule.parameter(); }) text << ' ' << rule.parameter();
+  });
+  text << " on " << PrintToString(problem.shape);
+  if (const auto* window = std::get_if<Sliding>(&problem.window)) {
+    text << ", size " << PrintToString(window->size) << ", stride " << PrintToString(window->stride)
+         << ", pad " << PrintToString(window->pad) << PrintToString(window->pad_end)
+         << ", dilation " << PrintToString(window->dilation) << ", padding "
+         << static_cast<int>(window->padding) << ", ceil_mode " << window->ceil_mode;
+  } else if (const auto* bins = std::get_if<Adaptive>(&problem.window)) {
+    text << ", adaptive to " << PrintToString(bins->output);
+  }
+  return text.str();
+}
+
+std::string describe(const Setup& setup) {
+  return "layout " + std::to_string(static_cast<int>(setup.layout)) +
+         (setup.column_major ? ", column-major" : ", row-major");
+}
+
+}  // namespace support
