@@ -25,8 +25,7 @@ void stream(const Tensor& from, const Tensor* also_from, Tensor& to) {
   for (Index written = 0, owed = 0; written < writes * unit; written += unit) {
     for (owed += reads; owed >= writes; owed -= writes, source += unit) value += sum(source);
     if (extra != nullptr) value += sum(extra + written);
-    POOLFOLD_UNROLL
-    for (Index at = 0; at < unit; at += lanes) simd::store(target + written + at, value);
+    pf::unroll<4>([&](std::size_t i) { simd::store(target + written + i * lanes, value); });
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <cstddef>
+#include <utility>
 
 #include "poolfold/simd/target.hpp"
 
@@ -8,8 +10,7 @@ static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "poolfold needs Eigen 3.4 or newe
 
 // POOLFOLD_INLINE and POOLFOLD_LAMBDA: kernels are built from many tiny functions, which -O2 stops
 // inlining long before the kernel is whole. POOLFOLD_COLD: code that runs once, or rarely, is
-// optimised for size, which is also quicker to compile. POOLFOLD_UNROLL: -O2 unrolls no loop, and
-// arrays of packs stay in registers only if every index is a constant.
+// optimised for size, which is also quicker to compile.
 #if defined(__GNUC__)
 #define POOLFOLD_INLINE inline __attribute__((always_inline))
 #define POOLFOLD_LAMBDA __attribute__((always_inline))
@@ -22,14 +23,6 @@ static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "poolfold needs Eigen 3.4 or newe
 #define POOLFOLD_COLD
 #endif
 
-#if defined(__GNUC__) && !defined(__clang__)
-#define POOLFOLD_UNROLL _Pragma("GCC unroll 16")
-#elif defined(__clang__) && defined(__OPTIMIZE__)
-#define POOLFOLD_UNROLL _Pragma("unroll")
-#else
-#define POOLFOLD_UNROLL
-#endif
-
 // Marks a rule's mathematics, and whatever it calls, for both the host and a device.
 #if defined(__CUDACC__)
 #define POOLFOLD_FUNCTION __host__ __device__ POOLFOLD_INLINE
@@ -40,5 +33,17 @@ static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "poolfold needs Eigen 3.4 or newe
 namespace poolfold::inline POOLFOLD_TARGET {
 
 using Index = Eigen::Index;
+
+template <class Step, std::size_t... i>
+POOLFOLD_FUNCTION void unroll(Step step, std::index_sequence<i...> /*indices*/) {
+  (step(i), ...);
+}
+
+/// step(0), ..., step(count - 1), written out. -O2 unrolls no loop, and an array of packs stays in
+/// registers only if every index is a constant.
+template <std::size_t count, class Step>
+POOLFOLD_FUNCTION void unroll(Step step) {
+  unroll(step, std::make_index_sequence<count>{});
+}
 
 }  // namespace poolfold::inline POOLFOLD_TARGET

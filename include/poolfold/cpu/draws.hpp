@@ -83,16 +83,15 @@ class Odometer {
     const Word current = position_;
     position_ += step_;
     Whole carry{};
-    POOLFOLD_UNROLL
-    for (std::size_t d = 0; d + 1 < Digits::most; ++d) {
-      if (d == carries_) break;
+    unroll<Digits::most - 1>([&](std::size_t d) POOLFOLD_LAMBDA {
+      if (d >= carries_) return;
       Wheel& wheel = wheels_[d];
       wheel.room -= wheel.step + carry;
       const auto wraps = wheel.room <= 0;
       wheel.room = simd::select(wraps, wheel.room + wheel.radix, wheel.room);
       position_ = simd::select(wraps, position_ + wheel.jump, position_);
       carry = simd::select(wraps, simd::splat<Whole>(1), Whole{});
-    }
+    });
     return current;
   }
 

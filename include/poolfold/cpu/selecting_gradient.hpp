@@ -26,17 +26,16 @@ struct Parcels {
 };
 
 /// Each input collects from the windows whose saved tap it is.
+template <class V>
 struct Collecting {
-  template <template <class, std::size_t> class Reader, class Source, std::size_t width>
-  POOLFOLD_INLINE static auto visit(const Reader<Source, width>& reader, Index /*target*/) {
-    std::array<typename Source::V, width> totals{};
-    reader.for_each([&](const auto& parcels, auto tap, auto /*present*/) POOLFOLD_LAMBDA {
-      POOLFOLD_UNROLL
-      for (std::size_t i = 0; i < width; ++i) {
-        totals[i] = simd::select(tap_of(parcels[i]) == tap, totals[i] + parcels[i][0], totals[i]);
-      }
+  using Result = V;
+
+  template <class Reader>
+  POOLFOLD_INLINE static void visit(const Reader& reader, Index /*target*/, V* totals) {
+    reader.for_each([&](std::size_t i, Candidate<V> parcel, simd::Int<V> tap,
+                        auto /*present*/) POOLFOLD_LAMBDA {
+      totals[i] = simd::select(tap_of(parcel) == tap, totals[i] + parcel[0], totals[i]);
     });
-    return totals;
   }
 };
 
@@ -115,7 +114,7 @@ void send_to_winners(const Backward<T>& call, TapReader taps) {
   sweep<Needs{.backward = true, .tap_numbers = true, .every_tap = true}>(
       call.geometry, call.threads,
       Parcels<T, sloped>{call.dy, call.record.coefficients.template data<T>(), taps.bytes},
-      Collecting{}, StateArrays<V>{call.dx, 0});
+      Collecting<V>{}, StateArrays<V>{call.dx, 0});
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

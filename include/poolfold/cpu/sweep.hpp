@@ -28,10 +28,9 @@ struct StateArrays {
   }
   POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, State state,
                              Counts<V> /*counts*/) const {
-    POOLFOLD_UNROLL
-    for (std::size_t f = 0; f < simd::Fields<State>::count; ++f) {
+    unroll<simd::Fields<State>::count>([&](std::size_t f) POOLFOLD_LAMBDA {
       simd::store(at(offset, f), simd::field(state, f), lanes);
-    }
+    });
   }
   POOLFOLD_INLINE simd::Scalar<V>* at(Index offset, std::size_t f) const {
     return first + offset + static_cast<Index>(f) * field_stride;
@@ -58,6 +57,21 @@ struct OnlyTap : Unnumbered {
   }
 };
 
+/// A Reduction that goes through the taps itself, in `visit(reader, target, results)`.
+template <class Reduction>
+concept Visiting = requires {
+  typename Reduction::Result;
+};
+
+template <class Source, class Reduction>
+struct ResultOf {
+  using Type = typename Source::State;
+};
+template <class Source, Visiting Reduction>
+struct ResultOf<Source, Reduction> {
+  using Type = typename Reduction::Result;
+};
+
 /// How many blocks fit in the registers at once.
 template <class Source, class Reduction>
 consteval std::size_t blocks_at_once() {
@@ -73,33 +87,30 @@ consteval std::size_t blocks_at_once() {
 /// The kernel. Its arguments are copies, which the compiler knows that no store can change.
 template <template <class, std::size_t> class Reader, class Source, class Reduction, class Sink>
 POOLFOLD_NOINLINE void run_blocks(const Pass& pass, Index source_origin, Index target_origin,
-                                  const Source source, const Reduction reduction, const Sink sink) {
+                                  Source source, Reduction reduction, Sink sink) {
   constexpr std::size_t width = blocks_at_once<Source, Reduction>();
+  using V = typename Reader<Source, width>::V;
+  using Result = typename ResultOf<Source, Reduction>::Type;
   for (const Group& group : pass.groups) {
     for (std::size_t first = 0; first < (width == group_size ? width : group.count);
          first += width) {
-      Reader<Source, width> reader{{source, *group.pattern, {}}};
-      POOLFOLD_UNROLL
-      for (std::size_t i = 0; i < width; ++i)
-        reader.origins[i] = source_origin + group.source[first + i];
-
-      const auto results = [&]() POOLFOLD_LAMBDA {
-        if constexpr (requires { reduction.visit(reader, Index{}); }) {
-          return reduction.visit(reader, target_origin + group.target[first]);
-        } else {
-          return reader.fold(reduction);
-        }
-      }();
-
-      const simd::Prefix<typename Reader<Source, width>::V> lanes(group.pattern->lanes);
-      const auto counts = reader.counts();
-      const std::size_t count = group.count - first;
-      POOLFOLD_UNROLL
-      for (std::size_t i = 0; i < width; ++i) {
-        if (i > 0 && i >= count) [[unlikely]]
-          break;
-        sink.write(target_origin + group.target[first + i], lanes, results[i], counts);
+      Reader<Source, width> reader{{source, *group.pattern, source_origin, &group.source[first]}};
+      Result results[width];
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { results[i] = Result{}; });
+      if constexpr (Visiting<Reduction>) {
+        reduction.visit(reader, target_origin + group.target[first], results);
+      } else {
+        reader.fold(reduction, results);
       }
+
+      simd::Prefix<V> lanes(group.pattern->lanes);
+      Counts<V> counts = reader.counts();
+      const std::size_t count = group.count - first;
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        if (i > 0 && i >= count) [[unlikely]]
+          return;
+        sink.write(target_origin + group.target[first + i], lanes, results[i], counts);
+      });
     }
   }
 }

@@ -15,25 +15,25 @@ struct BlockWindow {
   /// than the others, `absent` stands in, though never for the first.
   template <class V, class Visit>
   POOLFOLD_INLINE void for_each(V absent, Visit visit) const {
-    reader.for_each([&](const auto& elements, simd::Int<V> tap, auto present) POOLFOLD_LAMBDA {
-      visit(simd::select(present, elements[0], absent), tap);
-    });
+    reader.for_each([&](std::size_t /*block*/, V element, simd::Int<V> tap, auto present)
+                        POOLFOLD_LAMBDA { visit(simd::select(present, element, absent), tap); });
   }
 };
 
 template <class Rule, class T>
 struct Choosing {
   using V = simd::Pack<T>;
+  using Result = Candidate<V>;
   static constexpr std::size_t blocks_at_once = 1;
 
   Rule rule;
   const T* uniforms;
 
   template <class Reader>
-  POOLFOLD_INLINE std::array<Candidate<V>, 1> visit(const Reader& reader, Index target) const {
+  POOLFOLD_INLINE void visit(const Reader& reader, Index target, Result* result) const {
     const V uniform = simd::load(uniforms + target, simd::Prefix<V>(reader.pattern.lanes));
-    const Choice<V> choice = rule.choose(BlockWindow<Reader>{reader}, uniform);
-    return {Candidate<V>{choice.value, simd::as<V>(choice.tap)}};
+    Choice<V> choice = rule.choose(BlockWindow<Reader>{reader}, uniform);
+    *result = {choice.value, simd::as<V>(choice.tap)};
   }
 };
 

@@ -32,8 +32,7 @@ POOLFOLD_FUNCTION auto& field(State& state, [[maybe_unused]] std::size_t index) 
 template <class State, class Make>
 POOLFOLD_FUNCTION State make_fields(Make make) {
   State state;
-  POOLFOLD_UNROLL
-  for (std::size_t i = 0; i < Fields<State>::count; ++i) field(state, i) = make(i);
+  unroll<Fields<State>::count>([&](std::size_t i) POOLFOLD_LAMBDA { field(state, i) = make(i); });
   return state;
 }
 

@@ -55,10 +55,9 @@ POOLFOLD_INLINE V load(const Scalar<V>* from, [[maybe_unused]] Prefix<V> prefix)
     if (prefix.count == lanes<V>) [[likely]]
       return load<V>(from);
     V value{};
-    POOLFOLD_UNROLL
-    for (int i = 0; i < lanes<V> - 1; ++i) {
-      if (i < prefix.count) value[i] = from[i];
-    }
+    unroll<lanes<V> - 1>([&](std::size_t i) POOLFOLD_LAMBDA {
+      if (static_cast<int>(i) < prefix.count) value[i] = from[i];
+    });
     return value;
 #endif
   }

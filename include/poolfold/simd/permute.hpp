@@ -22,8 +22,8 @@ POOLFOLD_INLINE V permute(V x, Int<V> index) {
   return as<V>(_mm256_permutevar8x32_ps(as<__m256>(x), as<__m256i>(index)));
 #else
   V result{};
-  POOLFOLD_UNROLL
-  for (int i = 0; i < lanes<V>; ++i) result[i] = x[index[i] & (lanes<V> - 1)];
+  unroll<lanes<V>>([&](std::size_t i)
+                       POOLFOLD_LAMBDA { result[i] = x[index[i] & (lanes<V> - 1)]; });
   return result;
 #endif
 }
@@ -42,10 +42,9 @@ POOLFOLD_INLINE V permute(V low, V high, Int<V> index) {
 #else
   const V both[] = {low, high};
   V result{};
-  POOLFOLD_UNROLL
-  for (int i = 0; i < lanes<V>; ++i) {
+  unroll<lanes<V>>([&](std::size_t i) POOLFOLD_LAMBDA {
     result[i] = reinterpret_cast<const Scalar<V>*>(both)[index[i] & (2 * lanes<V> - 1)];
-  }
+  });
   return result;
 #endif
 }

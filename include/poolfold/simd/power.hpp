@@ -65,8 +65,7 @@ class Power {
   template <class V, std::size_t count>
   POOLFOLD_FUNCTION static V polynomial(const std::array<T, count>& terms, V x) {
     V sum = splat<V>(terms[count - 1]);
-    POOLFOLD_UNROLL
-    for (std::size_t i = 2; i <= count; ++i) sum = sum * x + terms[count - i];
+    unroll<count - 1>([&](std::size_t i) POOLFOLD_LAMBDA { sum = sum * x + terms[count - 2 - i]; });
     return sum;
   }
 

@@ -4,6 +4,9 @@
 //   Reduction  State merge(a, b)            where all of b's taps come after a's
 //              State merge_unordered(a, b)
 //              State at_tap(state, number)  adds to the state's tap number, if it has one
+//
+// GCC keeps an array of packs in registers only if it is neither const nor copied whole. So readers
+// update their arrays in place, one block at a time.
 #pragma once
 
 #include "poolfold/cpu/plan/pass.hpp"
@@ -12,55 +15,30 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+template <class V>
+POOLFOLD_INLINE simd::Int<V> load_table(const LaneTable& table) {
+  return simd::convert<simd::Int<V>>(simd::load<simd::Like<std::int32_t, V>>(table.data()));
+}
+
 /// `width` blocks of one pattern.
 template <class Source, std::size_t width>
 struct Blocks {
   using State = typename Source::State;
-  using States = std::array<State, width>;
+  using States = State[width];
   using V = typename simd::Fields<State>::Value;
   using Int = simd::Int<V>;
 
   const Source& source;
   const Pattern& pattern;
-  std::array<Index, width> origins;
+  Index origin;
+  const Index* offsets;
 
   POOLFOLD_INLINE Counts<V> counts() const {
     return {simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)};
   }
 
-  POOLFOLD_INLINE static Int load_table(const LaneTable& table) {
-    return simd::convert<Int>(simd::load<simd::Like<std::int32_t, V>>(table.data()));
-  }
-
-  POOLFOLD_INLINE States read(Index offset, simd::Prefix<V> lanes) const {
-    States states;
-    POOLFOLD_UNROLL
-    for (std::size_t i = 0; i < width; ++i) states[i] = source.read(origins[i] + offset, lanes);
-    return states;
-  }
-
-  template <class Reduction>
-  POOLFOLD_INLINE static States at_tap(States states, Int number) {
-    POOLFOLD_UNROLL
-    for (std::size_t i = 0; i < width; ++i) states[i] = Reduction::at_tap(states[i], number);
-    return states;
-  }
-
-  template <class Reduction>
-  POOLFOLD_INLINE static void merge(const Reduction& reduction, States& total,
-                                    const States& later) {
-    POOLFOLD_UNROLL
-    for (std::size_t i = 0; i < width; ++i) total[i] = reduction.merge(total[i], later[i]);
-  }
-
-  /// Merges in the lanes where `present` holds.
-  template <class Reduction, class Mask>
-  POOLFOLD_INLINE static void merge_unordered(const Reduction& reduction, States& total,
-                                              const States& other, Mask present) {
-    POOLFOLD_UNROLL
-    for (std::size_t i = 0; i < width; ++i) {
-      total[i] = simd::select(present, reduction.merge_unordered(total[i], other[i]), total[i]);
-    }
+  POOLFOLD_INLINE State read(std::size_t block, Index offset, simd::Prefix<V> lanes) const {
+    return source.read(origin + offset + offsets[block], lanes);
   }
 };
 

@@ -12,28 +12,31 @@ struct DirectReader : Blocks<Source, width> {
   using typename Base::States;
   using typename Base::V;
 
-  /// Merges all taps. A block without any gives zeros.
+  /// Merges all taps. Without any, `total` stays as it is.
   template <class Reduction>
-  POOLFOLD_INLINE States fold(const Reduction& reduction) const {
-    if (this->pattern.taps.empty()) return {};
-    const simd::Prefix<V> lanes(this->pattern.lanes);
-    const auto read = [&](const Tap& tap) POOLFOLD_LAMBDA {
-      return Base::template at_tap<Reduction>(this->read(tap.offset, lanes),
-                                              simd::splat<Int>(tap.number));
-    };
+  POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) const {
     const Tap* tap = this->pattern.taps.data();
     const Tap* const end = tap + this->pattern.taps.size();
-    States total = read(*tap);
-    while (++tap != end) Base::merge(reduction, total, read(*tap));
-    return total;
+    if (tap == end) return;
+    simd::Prefix<V> lanes(this->pattern.lanes);
+    const auto read = [&](std::size_t i) POOLFOLD_LAMBDA {
+      return reduction.at_tap(this->read(i, tap->offset, lanes), simd::splat<Int>(tap->number));
+    };
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { total[i] = read(i); });
+    while (++tap != end) {
+      unroll<width>([&](std::size_t i)
+                        POOLFOLD_LAMBDA { total[i] = reduction.merge(total[i], read(i)); });
+    }
   }
 
-  /// Calls visit(states, tap numbers, lanes that have the tap) for each tap.
+  /// Calls visit(block, state, tap numbers, lanes that have the tap) for each tap.
   template <class Visit>
   POOLFOLD_INLINE void for_each(Visit visit) const {
-    const simd::Prefix<V> lanes(this->pattern.lanes);
+    simd::Prefix<V> lanes(this->pattern.lanes);
     for (const Tap& tap : this->pattern.taps) {
-      visit(this->read(tap.offset, lanes), simd::splat<Int>(tap.number), true);
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        visit(i, this->read(i, tap.offset, lanes), simd::splat<Int>(tap.number), true);
+      });
     }
   }
 };

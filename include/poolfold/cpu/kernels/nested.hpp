@@ -17,26 +17,30 @@ struct NestedReader : Blocks<Source, width> {
   using typename Base::States;
   using typename Base::V;
 
-  /// Merges all taps. A block without any gives zeros.
+  /// Merges all taps. Without any, `total` stays as it is.
   template <class Reduction>
-  POOLFOLD_INLINE States fold(const Reduction& reduction) const {
+  POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) const {
     const Nest& nest = this->pattern.nest;
     const Index all_runs =
         nest.counts[0] * nest.counts[1] * ceil_divide(nest.counts[2], run_length);
-    if (all_runs == 0) return {};
+    if (all_runs == 0) return;
 
     // Like the bits of a counter, each of these stands for a power of two of the runs so far.
     States partial[sizeof(Index) * 8];
     int depth = 0;
     PerSpatialAxis at{};
     for (Index runs = 1;; ++runs) {
-      States total = fold_run(reduction, at);
+      fold_run(reduction, at, total);
       const bool last = runs == all_runs;
       for (Index carry = last ? 0 : runs; depth > 0 && carry % 2 == 0; carry /= 2) {
-        Base::merge_unordered(reduction, total, partial[--depth], true);
+        --depth;
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          total[i] = reduction.merge_unordered(total[i], partial[depth][i]);
+        });
       }
       if (last) return fold_lanes(reduction, total);
-      partial[depth++] = total;
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { partial[depth][i] = total[i]; });
+      ++depth;
 
       at[2] += run_length;
       if (at[2] >= nest.counts[2]) at = {at[0], at[1] + 1, 0};
@@ -49,55 +53,55 @@ struct NestedReader : Blocks<Source, width> {
 
   // The chunks from `at` on, and the row's tail if the run ends there.
   template <class Reduction>
-  POOLFOLD_INLINE States fold_run(const Reduction& reduction, const PerSpatialAxis& at) const {
+  POOLFOLD_INLINE void fold_run(const Reduction& reduction, const PerSpatialAxis& at,
+                                States& total) const {
     const Nest& nest = this->pattern.nest;
     Index offset = 0;
     Index number = nest.first_number;
-    POOLFOLD_UNROLL
-    for (std::size_t a = 0; a < spatial_axes; ++a) {
+    unroll<spatial_axes>([&](std::size_t a) POOLFOLD_LAMBDA {
       offset += at[a] * nest.steps[a];
       number += at[a] * nest.number_steps[a];
-    }
-    const auto read_next = [&](simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
-      const States states =
-          Base::template at_tap<Reduction>(this->read(offset, lanes), simd::splat<Int>(number));
+    });
+    const auto read = [&](std::size_t i, simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
+      return reduction.at_tap(this->read(i, offset, lanes), simd::splat<Int>(number));
+    };
+    simd::Prefix<V> chunk(nest.chunk_pixels * this->pattern.lanes);
+    const Index left = nest.counts[2] - at[2];
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { total[i] = read(i, chunk); });
+    for (Index n = (std::min)(left, run_length);;) {
       offset += nest.steps[2];
       number += nest.number_steps[2];
-      return states;
-    };
-    const simd::Prefix<V> chunk(nest.chunk_pixels * this->pattern.lanes);
-    const Index left = nest.counts[2] - at[2];
-    States total = read_next(chunk);
-    for (Index n = (std::min)(left, run_length); n > 1; --n)
-      Base::merge(reduction, total, read_next(chunk));
-    if (left <= run_length && nest.tail_pixels > 0) {
-      const int tail = nest.tail_pixels * this->pattern.lanes;
-      Base::merge_unordered(reduction, total, read_next(simd::Prefix<V>(tail)),
-                            simd::iota<Int>() < tail);
+      if (--n == 0) break;
+      unroll<width>([&](std::size_t i)
+                        POOLFOLD_LAMBDA { total[i] = reduction.merge(total[i], read(i, chunk)); });
     }
-    return total;
+    if (left > run_length || nest.tail_pixels == 0) return;
+    simd::Prefix<V> tail(nest.tail_pixels * this->pattern.lanes);
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      total[i] = simd::select(simd::iota<Int>() < tail.count,
+                              reduction.merge(total[i], read(i, tail)), total[i]);
+    });
   }
 
   // Merges a chunk's pixels into the first one, by halves.
   template <class Reduction>
-  POOLFOLD_INLINE States fold_lanes(const Reduction& reduction, States total) const {
+  POOLFOLD_INLINE void fold_lanes(const Reduction& reduction, States& total) const {
     if constexpr (!simd::OneLane<V>) {
-      total = Base::template at_tap<Reduction>(total, Base::load_table(this->pattern.nest.numbers));
-      for (int pixels = this->pattern.nest.chunk_pixels; pixels > 1;) {
-        const int kept = (pixels + 1) / 2;
-        const Int from = simd::iota<Int>() + kept * this->pattern.lanes;
-        States upper;
-        POOLFOLD_UNROLL
-        for (std::size_t i = 0; i < width; ++i) {
-          upper[i] = simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
+      const Nest& nest = this->pattern.nest;
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        total[i] = reduction.at_tap(total[i], load_table<V>(nest.numbers));
+      });
+      for (int pixels = nest.chunk_pixels; pixels > 1; pixels = (pixels + 1) / 2) {
+        const Int from = simd::iota<Int>() + (pixels + 1) / 2 * this->pattern.lanes;
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          State upper = simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
             return simd::permute(simd::field(total[i], f), from);
           });
-        }
-        Base::merge_unordered(reduction, total, upper, from < pixels * this->pattern.lanes);
-        pixels = kept;
+          total[i] = simd::select(from < pixels * this->pattern.lanes,
+                                  reduction.merge_unordered(total[i], upper), total[i]);
+        });
       }
     }
-    return total;
   }
 };
 

@@ -5,7 +5,7 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
-/// Reads whole vectors of each row, and picks every lane's taps from them.
+/// Reads one or `two` whole vectors of each row, and picks every lane's taps from them.
 template <class Source, std::size_t width>
 struct PickedReader : Blocks<Source, width> {
   using Base = Blocks<Source, width>;
@@ -18,19 +18,20 @@ struct PickedReader : Blocks<Source, width> {
     const auto lanes = [](const LaneTable& table) POOLFOLD_LAMBDA {
       return simd::convert<V>(simd::load<simd::Like<std::int32_t, V>>(table.data()));
     };
-    const Counts<V> rows = Base::counts();
-    return {rows.real * lanes(columns().real), rows.padded * lanes(columns().padded)};
+    return {Base::counts().real * lanes(columns().real),
+            Base::counts().padded * lanes(columns().padded)};
   }
 
-  /// Merges the rows first, so that a window of k by k costs k picks. Lanes without a tap give
-  /// zeros.
+  /// Merges the rows first, so that a window of k by k costs k picks. Without any tap, `total`
+  /// stays as it is; a lane without any gets zeros.
   template <class Reduction>
-  POOLFOLD_INLINE States fold(const Reduction& reduction) const {
-    if (this->pattern.taps.empty()) return {};
-    return columns().two_vectors ? fold_segments<true>(reduction) : fold_segments<false>(reduction);
+  POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) const {
+    if (this->pattern.taps.empty()) return;
+    if (columns().two_vectors) return fold_segments<true>(reduction, total);
+    fold_segments<false>(reduction, total);
   }
 
-  /// Calls visit(states, tap numbers, lanes that have the tap) for each tap.
+  /// Calls visit(block, state, tap numbers, lanes that have the tap) for each tap.
   template <class Visit>
   POOLFOLD_INLINE void for_each(Visit visit) const {
     if (columns().two_vectors) return follow_steps<true>(visit);
@@ -38,88 +39,86 @@ struct PickedReader : Blocks<Source, width> {
   }
 
  private:
-  struct Vectors {
-    States low;
-    States high;
-  };
-
   POOLFOLD_INLINE const Columns& columns() const { return *this->pattern.columns; }
 
   template <bool two>
-  POOLFOLD_INLINE Vectors read_row(Index offset, simd::Prefix<V> low, simd::Prefix<V> high) const {
-    return {this->read(offset, low), two ? this->read(offset + simd::lanes<V>, high) : States{}};
-  }
-
-  template <bool two>
-  POOLFOLD_INLINE static States pick_from(const Vectors& vectors, Int from) {
-    States picked;
-    POOLFOLD_UNROLL
-    for (std::size_t i = 0; i < width; ++i) {
-      picked[i] = simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
-        const V low = simd::field(vectors.low[i], f);
-        return two ? simd::permute(low, simd::field(vectors.high[i], f), from)
-                   : simd::permute(low, from);
-      });
-    }
-    return picked;
+  POOLFOLD_INLINE static State pick_from(State low, State high, Int from) {
+    return simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
+      return two ? simd::permute(simd::field(low, f), simd::field(high, f), from)
+                 : simd::permute(simd::field(low, f), from);
+    });
   }
 
   template <bool two, class Reduction>
-  POOLFOLD_INLINE Vectors fold_rows(const Reduction& reduction, const Segment& segment) const {
-    const simd::Prefix<V> low(segment.low_lanes);
-    const simd::Prefix<V> high(segment.high_lanes);
-    const auto read = [&](const Tap& row) POOLFOLD_LAMBDA {
-      const Vectors vectors = read_row<two>(segment.offset + row.offset, low, high);
-      const Int number = simd::splat<Int>(row.number);
-      return Vectors{Base::template at_tap<Reduction>(vectors.low, number),
-                     Base::template at_tap<Reduction>(vectors.high, number)};
-    };
+  POOLFOLD_INLINE void fold_rows(const Reduction& reduction, const Segment& segment, States& low,
+                                 States& high) const {
     const Tap* row = this->pattern.taps.data();
     const Tap* const end = row + this->pattern.taps.size();
-    Vectors total = read(*row);
+    simd::Prefix<V> low_lanes(segment.low_lanes);
+    simd::Prefix<V> high_lanes(segment.high_lanes);
+    const auto read = [&](std::size_t i, bool second) POOLFOLD_LAMBDA {
+      const Index offset = segment.offset + row->offset + (second ? simd::lanes<V> : 0);
+      return reduction.at_tap(this->read(i, offset, second ? high_lanes : low_lanes),
+                              simd::splat<Int>(row->number));
+    };
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      low[i] = read(i, false);
+      high[i] = two ? read(i, true) : State{};
+    });
     while (++row != end) {
-      const Vectors next = read(*row);
-      Base::merge(reduction, total.low, next.low);
-      if constexpr (two) Base::merge(reduction, total.high, next.high);
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        low[i] = reduction.merge(low[i], read(i, false));
+        if constexpr (two) high[i] = reduction.merge(high[i], read(i, true));
+      });
     }
-    return total;
   }
 
   template <bool two, class Reduction>
-  POOLFOLD_INLINE States fold_segments(const Reduction& reduction) const {
-    States total{};
+  POOLFOLD_INLINE void fold_segments(const Reduction& reduction, States& total) const {
     for (const Segment& segment : columns().segments) {
-      const Vectors rows = fold_rows<two>(reduction, segment);
-      const auto take = [&](const Pick& pick) POOLFOLD_LAMBDA {
-        return Base::template at_tap<Reduction>(pick_from<two>(rows, Base::load_table(pick.from)),
-                                                Base::load_table(pick.number));
-      };
+      States low;
+      States high;
+      fold_rows<two>(reduction, segment, low, high);
       const Pick* pick = segment.picks.data();
       const Pick* const end = pick + segment.picks.size();
+      const auto take = [&](std::size_t i) POOLFOLD_LAMBDA {
+        return reduction.at_tap(pick_from<two>(low[i], high[i], load_table<V>(pick->from)),
+                                load_table<V>(pick->number));
+      };
       if (&segment == columns().segments.data()) [[likely]] {
-        const States first = take(*pick);
-        const auto present = Base::load_table(pick++->from) >= 0;
-        POOLFOLD_UNROLL
-        for (std::size_t i = 0; i < width; ++i) total[i] = simd::select(present, first[i], State{});
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          total[i] = simd::select(load_table<V>(pick->from) >= 0, take(i), State{});
+        });
+        ++pick;
       }
       for (; pick != end; ++pick) {
-        Base::merge_unordered(reduction, total, take(*pick), Base::load_table(pick->from) >= 0);
+        const auto present = load_table<V>(pick->from) >= 0;
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          total[i] = simd::select(present, reduction.merge_unordered(total[i], take(i)), total[i]);
+        });
       }
     }
-    return total;
   }
 
   template <bool two, class Visit>
   POOLFOLD_INLINE void follow_steps(Visit visit) const {
-    Vectors row{};
+    States low;
+    States high;
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { low[i] = high[i] = State{}; });
     for (const Step& step : this->pattern.steps) {
       if (step.load != nullptr) {
-        row = read_row<two>(step.row.offset, simd::Prefix<V>(step.load->low_lanes),
-                            simd::Prefix<V>(step.load->high_lanes));
+        simd::Prefix<V> low_lanes(step.load->low_lanes);
+        simd::Prefix<V> high_lanes(step.load->high_lanes);
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          low[i] = this->read(i, step.row.offset, low_lanes);
+          if constexpr (two) high[i] = this->read(i, step.row.offset + simd::lanes<V>, high_lanes);
+        });
       }
-      const Int from = Base::load_table(step.pick->from);
-      visit(pick_from<two>(row, from), Base::load_table(step.pick->number) + step.row.number,
-            from >= 0);
+      const Int from = load_table<V>(step.pick->from);
+      const Int number = load_table<V>(step.pick->number) + step.row.number;
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        visit(i, pick_from<two>(low[i], high[i], from), number, from >= 0);
+      });
     }
   }
 };
