@@ -110,7 +110,7 @@ void fold_forward(const Rule& rule, const Forward<T>& call) {
   }
   std::atomic<bool> any_careful{false};
   sweep<folding_needs<Rule>>(
-      call.geometry, call.threads, MappedInput<Rule, T>{rule, call.x}, Merging<Rule>{{}, rule},
+      call, MappedInput<Rule, T>{rule, call.x}, Merging<Rule>{{}, rule},
       FoldedOutput<Rule, T>{rule, call.y, coefficients, outputs, &call, &any_careful});
   if (call.record) call.record->has_careful_windows = any_careful;
 }

@@ -100,14 +100,13 @@ void fold_backward(const Rule& rule, const Backward<T>& call) {
     const WeightedTerms<Coefficients<Rule, V>, T> terms{
         call.dy, call.record.coefficients.template data<T>(), call.geometry.outputs()};
     sweep<Needs{.backward = true, .premap = Premap::always}>(
-        call.geometry, call.threads, terms, Merging<AddFields>{},
-        GradientOutput<Rule, T>{rule, call.x, call.dx});
+        call, terms, Merging<AddFields>{}, GradientOutput<Rule, T>{rule, call.x, call.dx});
     if constexpr (HasCarefulPath<Rule>) {
       if (call.record.has_careful_windows) add_careful_gradients(rule, call);
     }
   } else {
-    sweep<sharing_needs>(call.geometry, call.threads, Shares<Rule, T>{rule, call.dy},
-                         Merging<AddFields>{}, StateArrays<V>{call.dx, 0});
+    sweep<sharing_needs>(call, Shares<Rule, T>{rule, call.dy}, Merging<AddFields>{},
+                         StateArrays<V>{call.dx, 0});
   }
 }
 

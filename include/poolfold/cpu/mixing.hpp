@@ -55,6 +55,8 @@ template <class T>
 struct AddedOutput {
   using V = simd::Pack<T>;
 
+  static constexpr bool accumulates = true;
+
   T* total;
 
   POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, V amount,
@@ -79,9 +81,9 @@ void mix_forward(const Rule& rule, const Forward<T>& call) {
                        lanes);
           });
 
-  sweep<folding_needs<Fold>>(
-      call.geometry, call.threads, MappedInput<Fold, T>{rule.folding(), call.x},
-      Merging<Fold>{{}, rule.folding()}, MixedOutput<Fold, T>{rule.folding(), call.y, folded});
+  sweep<folding_needs<Fold>>(call, MappedInput<Fold, T>{rule.folding(), call.x},
+                             Merging<Fold>{{}, rule.folding()},
+                             MixedOutput<Fold, T>{rule.folding(), call.y, folded});
 }
 
 template <MixingRule Rule, class T>
@@ -89,8 +91,7 @@ void mix_backward(const Rule& rule, const Backward<T>& call) {
   using Fold = decltype(rule.folding());
   const FoldedOutputs folded(call.record, call.geometry);
   send_to_winners<false>(call, folded.taps);
-  sweep<sharing_needs>(call.geometry, call.threads,
-                       MixedShares<Fold, T>{{rule.folding(), call.dy}, folded},
+  sweep<sharing_needs>(call, MixedShares<Fold, T>{{rule.folding(), call.dy}, folded},
                        Merging<AddFields>{}, AddedOutput<T>{call.dx});
 }
 

@@ -96,7 +96,7 @@ void select_winners(const Rule& rule, const Forward<T>& call, TapWriter taps) {
   const Index slope_count = HasSlope<Rule> ? call.geometry.outputs() : 0;
   T* const slopes = call.record->coefficients.template reserve<T>(slope_count);
   sweep<Needs{.counts = HasSlope<Rule>, .tap_numbers = true}>(
-      call.geometry, call.threads, Candidates<T>{call.x}, Contest<Rule>{rule},
+      call, Candidates<T>{call.x}, Contest<Rule>{rule},
       WinnerOutput<Rule, T>{rule, call.y, taps, slopes});
 }
 
@@ -104,7 +104,7 @@ template <SelectingRule Rule, class T>
 void select_values(const Rule& rule, const Forward<T>& call) {
   using Fold = WinningValue<Rule>;
   sweep<Needs{.counts = HasSlope<Rule>}>(
-      call.geometry, call.threads, MappedInput<Fold, T>{{rule}, call.x}, Merging<Fold>{{}, {rule}},
+      call, MappedInput<Fold, T>{{rule}, call.x}, Merging<Fold>{{}, {rule}},
       FoldedOutput<Fold, T>{{rule}, call.y, nullptr, 0, nullptr, nullptr});
 }
 

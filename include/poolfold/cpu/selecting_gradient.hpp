@@ -112,8 +112,7 @@ void send_to_winners(const Backward<T>& call, TapReader taps) {
   using V = simd::Pack<T>;
   if (!better_gathered(call.geometry, taps, simd::lanes<V>)) return scatter<sloped>(call, taps);
   sweep<Needs{.backward = true, .tap_numbers = true, .every_tap = true}>(
-      call.geometry, call.threads,
-      Parcels<T, sloped>{call.dy, call.record.coefficients.template data<T>(), taps.bytes},
+      call, Parcels<T, sloped>{call.dy, call.record.coefficients.template data<T>(), taps.bytes},
       Collecting<V>{}, StateArrays<V>{call.dx, 0});
 }
 

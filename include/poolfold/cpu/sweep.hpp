@@ -8,6 +8,7 @@
 #include "poolfold/cpu/kernels/direct.hpp"
 #include "poolfold/cpu/kernels/nested.hpp"
 #include "poolfold/cpu/kernels/picked.hpp"
+#include "poolfold/cpu/kernels/prefetcher.hpp"
 #include "poolfold/cpu/plan/plan.hpp"
 #include "poolfold/cpu/threads.hpp"
 
@@ -84,53 +85,61 @@ consteval std::size_t blocks_at_once() {
   }
 }
 
+template <class Source, std::size_t width>
+using PickedFromOne = PickedReader<false, Source, width>;
+template <class Source, std::size_t width>
+using PickedFromTwo = PickedReader<true, Source, width>;
+
 /// The kernel. Its arguments are copies, which the compiler knows that no store can change.
-template <template <class, std::size_t> class Reader, class Source, class Reduction, class Sink>
-POOLFOLD_NOINLINE void run_blocks(const Pass& pass, Index source_origin, Index target_origin,
+template <template <class, std::size_t> class Reader, class T, class Source, class Reduction,
+          class Sink>
+POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& lookahead,
                                   Source source, Reduction reduction, Sink sink) {
   constexpr std::size_t width = blocks_at_once<Source, Reduction>();
-  using V = typename Reader<Source, width>::V;
   using Result = typename ResultOf<Source, Reduction>::Type;
-  for (const Group& group : pass.groups) {
-    for (std::size_t first = 0; first < (width == group_size ? width : group.count);
-         first += width) {
-      Reader<Source, width> reader{{source, *group.pattern, source_origin, &group.source[first]}};
-      Result results[width];
-      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { results[i] = Result{}; });
-      if constexpr (Visiting<Reduction>) {
-        reduction.visit(reader, target_origin + group.target[first], results);
-      } else {
-        reader.fold(reduction, results);
-      }
-
-      simd::Prefix<V> lanes(group.pattern->lanes);
-      Counts<V> counts = reader.counts();
-      const std::size_t count = group.count - first;
-      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-        if (i > 0 && i >= count) [[unlikely]]
-          return;
-        sink.write(target_origin + group.target[first + i], lanes, results[i], counts);
-      });
+  Reader<Source, width> reader(source, pattern);
+  Lookahead<T> ahead = lookahead;
+  const Block* const end = pattern.blocks.data() + pattern.count;
+  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width) {
+    ahead.source.step();
+    ahead.target.step();
+    Result results[width];
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      reader.origins[i] = origin.source + blocks[i].source;
+      results[i] = Result{};
+    });
+    if constexpr (Visiting<Reduction>) {
+      reduction.visit(reader, origin.target + blocks->target, results);
+    } else {
+      reader.fold(reduction, results);
     }
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      // A repeated block is written twice, unless that would add it twice.
+      if (requires { Sink::accumulates; } && blocks + i >= end) return;
+      sink.write(origin.target + blocks[i].target, reader.lanes, results[i], reader.counts);
+    });
   }
+  lookahead = ahead;
 }
 
 /// Runs a pass with the reader that its plan chose. `may_pick` and `may_nest` say which it can have
 /// chosen, so that the other kernels are not compiled.
-template <bool may_pick, bool may_nest, class Source, class Reduction, class Sink>
-void run_pass(const Pass& pass, Index source_origin, Index target_origin, const Source& source,
-              const Reduction& reduction, const Sink& sink) {
-  if constexpr (may_pick && simd::vector_bytes > 0) {
-    if (pass.reading == Reading::picked) {
-      return run_blocks<PickedReader>(pass, source_origin, target_origin, source, reduction, sink);
+template <bool may_pick, bool may_nest, class... Parts>
+void run_pass(const Pass& pass, Block origin, Parts&&... parts) {
+  for (const Pattern& pattern : pass.patterns) {
+    if (pass.reading == Reading::direct) run_blocks<DirectReader>(pattern, origin, parts...);
+    if constexpr (may_nest) {
+      if (pass.reading == Reading::nested) run_blocks<NestedReader>(pattern, origin, parts...);
+    }
+    if constexpr (may_pick && simd::vector_bytes > 0) {
+      if (pass.reading != Reading::picked) continue;
+      if (pattern.columns->two_vectors) {
+        run_blocks<PickedFromTwo>(pattern, origin, parts...);
+      } else {
+        run_blocks<PickedFromOne>(pattern, origin, parts...);
+      }
     }
   }
-  if constexpr (may_nest) {
-    if (pass.reading == Reading::nested) {
-      return run_blocks<NestedReader>(pass, source_origin, target_origin, source, reduction, sink);
-    }
-  }
-  run_blocks<DirectReader>(pass, source_origin, target_origin, source, reduction, sink);
 }
 
 /// Maps a source into scratch, where the mapping needs the windows' counts.
@@ -147,50 +156,57 @@ struct CountedMap {
   }
 };
 
-template <Needs needs, class Source, class Reduction, class Sink>
-void run_tile(const Tile& tile, const Source& source, const Reduction& reduction, const Sink& sink,
+template <Needs needs, class T, class Source, class Reduction, class Sink>
+void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
+              const Reduction& reduction, const Sink& sink,
               StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
-  const std::vector<Pass>& passes = *tile.passes;
+  const std::vector<Pass>& passes = tile.program->passes;
   if constexpr (needs.premap != Premap::always) {
     if (passes.size() == 1) {
-      return run_pass<true, !needs.every_tap>(passes[0], tile.source, tile.target, source,
+      return run_pass<true, !needs.every_tap>(passes[0], {tile.source, tile.target}, ahead, source,
                                               reduction, sink);
     }
   }
   if constexpr (!needs.every_tap) {
     if constexpr (needs.backward && needs.counts) {
-      run_pass<true, false>(passes[0], tile.source, 0, source, OnlyTap{},
+      run_pass<true, false>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
                             CountedMap<Source, typename Source::State>{source, written});
     } else {
-      run_pass<false, false>(passes[0], tile.source, 0, source, reduction, written);
+      run_pass<false, false>(passes[0], {tile.source, 0}, ahead, source, reduction, written);
     }
     for (std::size_t i = 1; i + 1 < passes.size(); ++i) {
-      run_pass<false, false>(passes[i], 0, 0, written, reduction, spare);
+      run_pass<false, false>(passes[i], {0, 0}, ahead, written, reduction, spare);
       std::swap(written, spare);
     }
     run_pass<needs.premap != Premap::never, needs.premap == Premap::always>(
-        passes.back(), 0, tile.target, written, reduction, sink);
+        passes.back(), {0, tile.target}, ahead, written, reduction, sink);
   }
 }
 
-template <Needs needs, class Source, class Reduction, class Sink>
-void sweep(const Geometry& geometry, const Threads& threads, const Source& source,
-           const Reduction& reduction, const Sink& sink) {
-  using State = typename Source::State;
-  using V = typename simd::Fields<State>::Value;
-  using T = simd::Scalar<V>;
-  const Plan& plan = plan_for({needs, simd::lanes<V>, sizeof(T), geometry});
-  const int workers = threads.workers(plan.tiles(), geometry.inputs() + geometry.outputs());
+template <Needs needs, template <class> class Call, class T, class Source, class Reduction,
+          class Sink>
+void sweep(const Call<T>& call, const Source& source, const Reduction& reduction,
+           const Sink& sink) {
+  const Geometry& geometry = call.geometry;
+  const Plan& plan = plan_for({needs, simd::lanes<simd::Pack<T>>, sizeof(T), geometry});
+  const int workers = call.threads.workers(plan.tiles(), geometry.inputs() + geometry.outputs());
 
   const Index field = ceil_divide(plan.scratch_elements(), simd::most_lanes) * simd::most_lanes;
-  const Index buffer = field * Index{simd::Fields<State>::count};
+  const Index buffer = field * Index{simd::Fields<typename Source::State>::count};
   T* const buffers = buffer > 0 ? scratch().reserve<T>(2 * buffer * workers) : nullptr;
-  threads.run(workers, plan.tiles(), [&](Index first, Index end, int worker) {
+  call.threads.run(workers, plan.tiles(), [&](Index first, Index end, int worker) {
     T* const own = buffers + 2 * buffer * worker;
+    Tile next = plan.tile(first);
     for (Index index = first; index < end; ++index) {
-      run_tile<needs>(plan.tile(index), source, reduction, sink, {own, field},
-                      {own + buffer, field});
+      const Tile tile = next;
+      Lookahead<T> ahead;
+      if (index + 1 < end) {
+        next = plan.tile(index + 1);
+        ahead = {{call.sources() + next.source, next.program->source_chunks, tile.program->groups},
+                 {call.targets() + next.target, next.program->target_chunks, tile.program->groups}};
+      }
+      run_tile<needs>(tile, ahead, source, reduction, sink, {own, field}, {own + buffer, field});
     }
   });
 }

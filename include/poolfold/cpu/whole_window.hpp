@@ -31,7 +31,7 @@ struct Choosing {
 
   template <class Reader>
   POOLFOLD_INLINE void visit(const Reader& reader, Index target, Result* result) const {
-    const V uniform = simd::load(uniforms + target, simd::Prefix<V>(reader.pattern.lanes));
+    const V uniform = simd::load(uniforms + target, reader.lanes);
     Choice<V> choice = rule.choose(BlockWindow<Reader>{reader}, uniform);
     *result = {choice.value, simd::as<V>(choice.tap)};
   }
@@ -61,7 +61,7 @@ void choose_in_windows(const Rule& rule, const Forward<T>& call) {
 
   if (geometry.product(&Axis::most_elements) <= most_listed_taps) {
     return sweep<Needs{.tap_numbers = true, .every_tap = true}>(
-        geometry, call.threads, Elements<T>{call.x}, Choosing<Rule, T>{rule, call.y},
+        call, Elements<T>{call.x}, Choosing<Rule, T>{rule, call.y},
         WinnerOutput<Rule, T>{rule, call.y, taps});
   }
   // A rule's running sums over so many elements need double.

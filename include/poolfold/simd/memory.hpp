@@ -125,10 +125,10 @@ POOLFOLD_INLINE Int<V> load_bytes(const std::uint8_t* from) {
 /// Stores lanes that lie in [0, 255] as one byte each.
 template <class V>
 POOLFOLD_INLINE void store_bytes(std::uint8_t* to, Int<V> value, Prefix<V> prefix) {
-  using Bytes = Like<std::uint8_t, V>;
+  using Bytes [[maybe_unused]] = Like<std::uint8_t, V>;
 #if defined(POOLFOLD_AVX512)
   if constexpr (is_narrow<V>) {
-    _mm_mask_storeu_epi8(to, prefix.mask, as<__m128i>(convert<Bytes>(value)));
+    _mm512_mask_cvtepi32_storeu_epi8(to, prefix.mask, as<__m512i>(value));
   } else {
     _mm512_mask_cvtepi64_storeu_epi8(to, prefix.mask, as<__m512i>(value));
   }
@@ -147,9 +147,10 @@ POOLFOLD_INLINE void store_bytes(std::uint8_t* to, Int<V> value, Prefix<V> prefi
 #endif
 }
 
-POOLFOLD_INLINE void prefetch([[maybe_unused]] const void* address) {
+/// Takes a number, since the address may lie past the end of its tensor.
+POOLFOLD_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #if defined(__GNUC__)
-  __builtin_prefetch(address);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 #endif
 }
 

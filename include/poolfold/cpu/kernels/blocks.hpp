@@ -1,9 +1,13 @@
-// Readers bring the sources of a few blocks into registers. They share two parameters:
+// A reader is made for one pattern, and brings the sources of a few blocks at a time into
+// registers. Readers share two parameters:
 //
 //   Source     State read(offset, prefix)
-//   Reduction  State merge(a, b)            where all of b's taps come after a's
+//   Reduction  State merge(a, b)            where all of a's taps come before b's
 //              State merge_unordered(a, b)
 //              State at_tap(state, number)  adds to the state's tap number, if it has one
+//
+// Readers go from the last tap to the first. A maximum has to test `a` for NaN, and that test is
+// then off the chain of merges that wait for each other.
 //
 // GCC keeps an array of packs in registers only if it is neither const nor copied whole. So readers
 // update their arrays in place, one block at a time.
@@ -20,7 +24,8 @@ POOLFOLD_INLINE simd::Int<V> load_table(const LaneTable& table) {
   return simd::convert<simd::Int<V>>(simd::load<simd::Like<std::int32_t, V>>(table.data()));
 }
 
-/// `width` blocks of one pattern.
+/// What readers have in common. They copy what they need from the pattern, which for all the
+/// compiler knows any store could change.
 template <class Source, std::size_t width>
 struct Blocks {
   using State = typename Source::State;
@@ -28,18 +33,23 @@ struct Blocks {
   using V = typename simd::Fields<State>::Value;
   using Int = simd::Int<V>;
 
+  POOLFOLD_INLINE Blocks(const Source& from, const Pattern& pattern)
+      : source(from),
+        lanes(pattern.lanes),
+        counts{simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)},
+        first_tap(pattern.taps.data()),
+        end_tap(first_tap + pattern.taps.size()) {}
+
+  POOLFOLD_INLINE State read(std::size_t block, Index offset, simd::Prefix<V> wanted) const {
+    return source.read(origins[block] + offset, wanted);
+  }
+
   const Source& source;
-  const Pattern& pattern;
-  Index origin;
-  const Index* offsets;
-
-  POOLFOLD_INLINE Counts<V> counts() const {
-    return {simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)};
-  }
-
-  POOLFOLD_INLINE State read(std::size_t block, Index offset, simd::Prefix<V> lanes) const {
-    return source.read(origin + offset + offsets[block], lanes);
-  }
+  simd::Prefix<V> lanes;
+  Counts<V> counts;
+  const Tap* first_tap;
+  const Tap* end_tap;
+  Index origins[width];  ///< Of the blocks at hand.
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

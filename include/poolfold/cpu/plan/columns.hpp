@@ -12,7 +12,7 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
 class RowSplitter {
  public:
-  struct Block {
+  struct Part {
     Index source;
     Index target;
     std::size_t columns;  ///< In the pass's list.
@@ -22,8 +22,8 @@ class RowSplitter {
       : line_(line), inner_(inner), lanes_(lanes) {}
 
   /// Adds to `known` the Columns that it lacks.
-  POOLFOLD_COLD std::vector<Block> split(std::vector<std::unique_ptr<Columns>>& known) const {
-    std::vector<Block> blocks;
+  POOLFOLD_COLD std::vector<Part> split(std::vector<std::unique_ptr<Columns>>& known) const {
+    std::vector<Part> blocks;
     for (Index target = 0; target < line_.length() * inner_;) {
       const int count = block_lanes(target);
       const Extent all = extent(target, count, 0, most_taps);

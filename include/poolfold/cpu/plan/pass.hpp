@@ -81,7 +81,13 @@ struct Nest {
   int tail_pixels = 0;
 };
 
-/// What blocks have in common if their windows are clipped alike.
+/// Where a block's first source and first target lie, from the tile's origins.
+struct Block {
+  Index source;
+  Index target;
+};
+
+/// Blocks whose windows are clipped alike.
 struct Pattern {
   int lanes = 0;
   double real = 1;  ///< The windows' Counts, less any factor in `columns`.
@@ -90,20 +96,14 @@ struct Pattern {
   const Columns* columns = nullptr;
   std::vector<Step> steps;
   Nest nest;
-};
-
-/// Offsets are relative to the tile. Slots past `count` repeat the first block.
-struct Group {
-  const Pattern* pattern = nullptr;
   std::size_t count = 0;
-  std::array<Index, group_size> source{};
-  std::array<Index, group_size> target{};
+  std::vector<Block>
+      blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.
 };
 
 struct Pass {
   Reading reading = Reading::direct;
-  std::vector<Group> groups;  ///< Nearly in memory order.
-  std::vector<std::unique_ptr<Pattern>> patterns;
+  std::vector<Pattern> patterns;
   std::vector<std::unique_ptr<Columns>> columns;
 };
 

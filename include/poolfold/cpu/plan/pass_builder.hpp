@@ -30,7 +30,7 @@ class PassBuilder {
   POOLFOLD_COLD Pass build(Reading reading) && {
     pass_.reading = reading;
     const auto& [slowest, middle, fastest] = shape_.lines;
-    std::vector<RowSplitter::Block> blocks;
+    std::vector<RowSplitter::Part> blocks;
     if (reading == Reading::picked) {
       blocks = RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns);
     }
@@ -42,7 +42,7 @@ class PassBuilder {
               outer * source_[0] + slowest[i].first * source_[1] + middle[j].first * source_[2],
               outer * target_[0] + i * target_[1] + j * target_[2]};
           if (reading != Reading::picked) add_pixels(row);
-          for (const RowSplitter::Block& block : blocks) {
+          for (const RowSplitter::Part& block : blocks) {
             add_block(row.moved(block.columns, block.source, block.target));
           }
         }
@@ -97,28 +97,22 @@ class PassBuilder {
     run_length_ = 0;
   }
 
-  void add_block(const Place& block) {
-    const auto [entry, is_new] = open_groups_.try_emplace(block.key, pass_.groups.size());
-    std::size_t& open = entry->second;
-    if (is_new || pass_.groups[open].count == group_size) {
-      Group group{is_new ? add_pattern(block.key) : pass_.groups[open].pattern};
-      group.source.fill(block.source);
-      group.target.fill(block.target);
-      open = pass_.groups.size();
-      pass_.groups.push_back(group);
-    }
-    Group& group = pass_.groups[open];
-    group.source[group.count] = block.source;
-    group.target[group.count++] = block.target;
+  void add_block(const Place& place) {
+    const auto [entry, is_new] = pattern_indices_.try_emplace(place.key, pass_.patterns.size());
+    if (is_new) add_pattern(place.key);
+    Pattern& pattern = pass_.patterns[entry->second];
+    pattern.blocks.resize((pattern.count / group_size + 1) * group_size);
+    for (std::size_t i = pattern.count++; i < pattern.blocks.size(); ++i)
+      pattern.blocks[i] = {place.source, place.target};
   }
 
-  const Pattern* add_pattern(const Key& key) {
+  void add_pattern(const Key& key) {
     const bool picked = pass_.reading == Reading::picked;
     const Reaches reaches{shape_.lines[0].reach(key[0]), shape_.lines[1].reach(key[1]),
                           picked ? Reach{} : shape_.lines[2].reach(key[2])};
     const PerSpatialAxis strides{source_[1], source_[2], source_[3]};
 
-    Pattern& pattern = *pass_.patterns.emplace_back(std::make_unique<Pattern>());
+    Pattern& pattern = pass_.patterns.emplace_back();
     pattern.lanes = picked ? pass_.columns[key[2]]->lanes : static_cast<int>(key[3]);
     for (const Reach& reach : reaches) {
       pattern.real *= static_cast<double>(reach.real);
@@ -135,7 +129,6 @@ class PassBuilder {
       pattern.steps = list_steps(pattern.taps, *pattern.columns,
                                  request_.geometry.reversed && !request_.needs.backward);
     }
-    return &pattern;
   }
 
   const Request& request_;
@@ -143,7 +136,7 @@ class PassBuilder {
   PerDimension source_;
   PerDimension target_;
   Pass pass_;
-  std::map<Key, std::size_t> open_groups_;
+  std::map<Key, std::size_t> pattern_indices_;
   Place run_{};
   Index run_length_ = 0;
 };

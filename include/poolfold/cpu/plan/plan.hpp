@@ -4,12 +4,21 @@
 #include <memory>
 #include <vector>
 
+#include "poolfold/cpu/plan/footprint.hpp"
 #include "poolfold/cpu/plan/pass_builder.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+/// The work on one kind of tile.
+struct Program {
+  std::vector<Pass> passes;
+  Index groups = 0;  ///< In all passes.
+  std::vector<Index> source_chunks;
+  std::vector<Index> target_chunks;
+};
+
 struct Tile {
-  const std::vector<Pass>* passes;
+  const Program* program;
   Index source;
   Index target;
 };
@@ -34,8 +43,8 @@ class Plan {
     }
     source_strides_ = dense_strides(source_lengths);
     target_strides_ = dense_strides(target_lengths);
-    passes_.resize(kinds);
-    for (std::size_t kind = 0; kind < kinds; ++kind) add_passes(request, stages, kind);
+    programs_.resize(kinds);
+    for (std::size_t kind = 0; kind < kinds; ++kind) add_program(request, stages, kind);
   }
 
   Index tiles() const { return tiles_; }
@@ -43,14 +52,14 @@ class Plan {
   Index scratch_elements() const { return scratch_elements_; }
 
   Tile tile(Index index) const {
-    Tile tile{passes_.data(), 0, 0};
+    Tile tile{programs_.data(), 0, 0};
     std::size_t kinds = 1;
     for (std::size_t d = dimensions; d-- > 0;) {
       const Cut& cut = cuts_[d];
       const Index at = cut.count() == 1 ? 0 : index % cut.count();
       if (cut.count() > 1) index /= cut.count();
       const Cut::Piece piece = cut.piece(at);
-      tile.passes += piece.kind * kinds;
+      tile.program += piece.kind * kinds;
       kinds *= cut.kinds().size();
       tile.source += piece.first_source * source_strides_[d];
       tile.target += cut.targets(at).first * target_strides_[d];
@@ -59,11 +68,12 @@ class Plan {
   }
 
  private:
-  void add_passes(const Request& request, const std::vector<Stage>& stages, std::size_t kind) {
+  void add_program(const Request& request, const std::vector<Stage>& stages, std::size_t kind) {
     std::array<Range, dimensions> targets;
     for (std::size_t d = dimensions, rest = kind; d-- > 0; rest /= cuts_[d].kinds().size()) {
       targets[d] = cuts_[d].kinds()[rest % cuts_[d].kinds().size()];
     }
+    Program& program = programs_[kind];
     PerDimension from = source_strides_;
     for (const Stage& stage : stages) {
       const bool last = &stage == &stages.back();
@@ -77,9 +87,25 @@ class Plan {
           targets.front().count, {line(0), line(1), line(2)}, targets.back().count};
       const PerDimension to = last ? target_strides_ : dense_strides(shape.lengths());
       if (!last) scratch_elements_ = (std::max)(scratch_elements_, to[0] * shape.outer);
-      passes_[kind].push_back(PassBuilder(request, shape, from, to).build(stage.reading));
+      program.passes.push_back(PassBuilder(request, shape, from, to).build(stage.reading));
+      for (const Pattern& pattern : program.passes.back().patterns)
+        program.groups += std::ssize(pattern.blocks) / Index{group_size};
       from = to;
     }
+
+    // Less than this stays in the second-level cache between calls.
+    constexpr Index least_prefetched_bytes = 1 << 20;
+    if ((request.geometry.inputs() + request.geometry.outputs()) * request.scalar_bytes <
+        least_prefetched_bytes)
+      return;
+    PerDimension source_box{};
+    PerDimension target_box{};
+    for (std::size_t d = 0; d < dimensions; ++d) {
+      source_box[d] = request.sources_of(dimension(request.geometry, d), targets[d]).count;
+      target_box[d] = targets[d].count;
+    }
+    program.source_chunks = list_chunks(source_box, source_strides_, request.scalar_bytes);
+    program.target_chunks = list_chunks(target_box, target_strides_, request.scalar_bytes);
   }
 
   std::array<Cut, dimensions> cuts_;
@@ -87,7 +113,7 @@ class Plan {
   PerDimension target_strides_{};
   Index tiles_ = 1;
   Index scratch_elements_ = 0;
-  std::vector<std::vector<Pass>> passes_;
+  std::vector<Program> programs_;
 };
 
 /// The plan for a request, valid until this thread's next call. Each thread keeps its latest plans,
