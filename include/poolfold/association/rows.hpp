@@ -1,0 +1,73 @@
+// Tables that are read a few rows at a time, in any order.
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "poolfold/association/samples.hpp"
+#include "poolfold/nn/batch.hpp"
+#include "poolfold/nn/random.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::association {
+
+using RowIndices = std::span<const Index>;
+
+/// 0 to count - 1, shuffled.
+inline std::vector<Index> shuffled_rows(Index count, nn::Random& random) {
+  std::vector<Index> rows(static_cast<std::size_t>(count));
+  for (Index& row : rows) row = &row - rows.data();
+  random.shuffle(rows);
+  return rows;
+}
+
+template <class Scalar>
+nn::Batch<Scalar> take_rows(const nn::Batch<Scalar>& table, RowIndices rows) {
+  nn::Batch<Scalar> taken(std::ssize(rows), table.cols());
+  for (const Index& row : rows) taken.row(&row - rows.data()) = table.row(row);
+  return taken;
+}
+
+template <class Scalar>
+SparseRows<Scalar> take_rows(const SparseRows<Scalar>& table, RowIndices rows) {
+  SparseRows<Scalar> taken(std::ssize(rows), table.cols());
+  Index entries = 0;
+  for (const Index row : rows) entries += table.innerVector(row).nonZeros();
+  taken.reserve(entries);
+  for (const Index& row : rows) {
+    taken.startVec(&row - rows.data());
+    for (typename SparseRows<Scalar>::InnerIterator entry(table, row); entry; ++entry) {
+      taken.insertBack(&row - rows.data(), entry.col()) = entry.value();
+    }
+  }
+  taken.finalize();
+  return taken;
+}
+
+namespace detail {
+
+/// A checked, row-major copy of `samples` in `Scalar`, with signed square roots if asked.
+template <class Scalar, Samples T>
+auto feature_rows(const T& samples, bool square_root) {
+  std::conditional_t<Sparse<T>, SparseRows<Scalar>, nn::Batch<Scalar>> rows;
+  rows = view(samples).template cast<Scalar>();
+  check_finite("samples", rows);
+  if (!square_root) return rows;
+  Scalar* data = nullptr;
+  if constexpr (Sparse<T>) {
+    rows.makeCompressed();
+    data = rows.valuePtr();
+  } else {
+    data = rows.data();
+  }
+  // Eigen's own square root is approximate in some lanes only, which would make a constant column
+  // vary.
+  for (Scalar& x : std::span(data, static_cast<std::size_t>(entry_count(rows)))) {
+    x = std::copysign(std::sqrt(std::abs(x)), x);
+  }
+  return rows;
+}
+
+}  // namespace detail
+}  // namespace poolfold::inline POOLFOLD_TARGET::association
