@@ -1,0 +1,91 @@
+#include "multilabel/groups.hpp"
+
+#include <algorithm>
+#include <iomanip>
+#include <string>
+#include <vector>
+
+#include "multilabel/replace_file.hpp"
+#include "support/canvas.hpp"
+
+namespace multilabel {
+namespace {
+
+constexpr int margin = 16;
+constexpr int top = 52;
+constexpr int text_height = 12;
+
+std::string name_of(const Schema& schema, Index column) {
+  return schema.features[static_cast<std::size_t>(column)].name();
+}
+
+void draw_frame(examples::Canvas& canvas, int left, int upper, int side) {
+  constexpr examples::Colour ink{30, 30, 30};
+  for (const int shift : {0, side}) {
+    canvas.fill(left, upper + shift, side + 1, 1, ink);
+    canvas.fill(left + shift, upper, 1, side + 1, ink);
+  }
+}
+
+void draw_legend(examples::Canvas& canvas, int left, int upper) {
+  constexpr int half = 100;
+  for (int x = -half; x <= half; ++x) {
+    canvas.fill(left + 32 + half + x, upper, 1, 16, examples::signed_colour(double(x) / half));
+  }
+  canvas.text(left, upper, "-1");
+  canvas.text(left + 42 + 2 * half, upper, "+1");
+}
+
+}  // namespace
+
+void list_groups(const pa::Pooling& pooling, const Schema& schema, std::ostream& out) {
+  for (int number = 1; const pa::Group& group : pooling.groups()) {
+    out << "group " << number++ << ":" << std::showpos << std::setprecision(3);
+    for (const auto [column, weight] : group)
+      out << "  " << weight << " " << name_of(schema, column);
+    out << std::noshowpos << "\n";
+  }
+}
+
+void draw_groups(const pa::Pooling& pooling, const Schema& schema,
+                 const Eigen::MatrixXf& correlation, const std::filesystem::path& path) {
+  std::vector<Index> order;
+  std::size_t longest_name = 0;
+  for (const pa::Group& group : pooling.groups()) {
+    for (const pa::Member& member : group) {
+      order.push_back(member.column);
+      longest_name = std::max(longest_name, name_of(schema, member.column).size());
+    }
+  }
+  // With more features than pixels, a pixel shows one of those that it covers.
+  const int count = static_cast<int>(order.size());
+  const int side = std::min(count * std::clamp(1100 / count, 1, 40), 2000);
+  const auto column_at = [&](int pixel) {
+    return order[static_cast<std::size_t>(pixel * count / side)];
+  };
+  const bool named = side / count >= text_height;
+  const int names_width = named ? 7 * static_cast<int>(std::min<std::size_t>(longest_name, 50)) : 0;
+
+  examples::Canvas canvas(std::max(side + names_width, 560) + 3 * margin, top + side + 3 * margin);
+  canvas.text(margin, margin,
+              "Pearson's r of " + std::to_string(count) + " features in " +
+                  std::to_string(pooling.width()) + " framed groups");
+  for (int y = 0; y < side; ++y) {
+    for (int x = 0; x < side; ++x) {
+      canvas.fill(margin + x, top + y, 1, 1,
+                  examples::signed_colour(correlation(column_at(x), column_at(y))));
+    }
+  }
+  for (int first = 0; const pa::Group& group : pooling.groups()) {
+    const int start = first * side / count;
+    first += static_cast<int>(group.size());
+    draw_frame(canvas, margin + start, top + start, first * side / count - start);
+  }
+  for (int y = side / count / 2; named && y < side; y += side / count) {
+    canvas.text(margin + side + 8, top + y - 4, name_of(schema, column_at(y)), 1);
+  }
+  draw_legend(canvas, margin, top + side + margin);
+  replace_file(path, [&](const std::filesystem::path& temporary) { canvas.save_png(temporary); });
+}
+
+}  // namespace multilabel

@@ -1,0 +1,108 @@
+// Multi-label learning on ARFF files with association-based pooling. See docs/multilabel.md.
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "multilabel/commands.hpp"
+
+namespace {
+
+using multilabel::Arguments;
+
+void add_pooling_options(CLI::App& command, Arguments& to) {
+  auto* names =
+      command.add_option("--labels", to.labels.names, "Names of the labels, with commas between");
+  names->delimiter(',')->allow_extra_args(false);
+  auto* xml =
+      command.add_option("--label-file", to.labels.xml, "Mulan XML file that names the labels");
+  xml->check(CLI::ExistingFile)->excludes(names);
+  command
+      .add_option("--label-count", to.labels.count,
+                  "The first N attributes are labels; the last if negative")
+      ->excludes(names, xml);
+  command.add_option("--preset", to.preset, "default: label-aware; paper: the published method")
+      ->check(CLI::IsMember({"default", "paper"}));
+  command.add_option("--width", to.width, "Number of pooled features");
+  command.add_option("--feature-threshold", to.feature_threshold,
+                     "Least association at which features pair");
+  command.add_option("--feature-layers", to.feature_layers, "Most layers of feature pairs");
+}
+
+void add_seed(CLI::App& command, Arguments& to) {
+  command.add_option("--seed", to.seed, "Fixes the folds and the training")
+      ->check(CLI::NonNegativeNumber);
+}
+
+void add_network_options(CLI::App& command, Arguments& to) {
+  add_pooling_options(command, to);
+  command.add_option("--label-width", to.label_width, "Number of pooled labels");
+  command.add_option("--label-threshold", to.label_threshold,
+                     "Least association at which labels pair");
+  command.add_option("--label-layers", to.label_layers, "Most layers of label pairs");
+  for (auto* widths :
+       {command.add_option("--hidden", to.hidden, "Hidden widths, with commas between"),
+        command.add_option("--decoder", to.decoder, "The decoder's hidden widths")}) {
+    widths->delimiter(',')->allow_extra_args(false);
+  }
+  command.add_option("--activation", to.activation, "Of the hidden layers")
+      ->check(CLI::IsMember({"relu", "sigmoid", "tanh"}));
+  command.add_option("--epochs", to.epochs, "Most passes over the rows");
+  command.add_option("--cutoff", to.cutoff, "Probability from which a label is predicted");
+  add_seed(command, to);
+}
+
+void add_commands(CLI::App& app, Arguments& to) {
+  const auto add = [&](const char* name, void (*run)(const Arguments&), const char* help) {
+    return app.add_subcommand(name, help)->callback([&to, run] { run(to); });
+  };
+  auto* inspect = add("inspect", multilabel::inspect, "Count a file's rows and attributes");
+  auto* evaluate = add("evaluate", multilabel::evaluate, "Cross-validate with and without pooling");
+  auto* train = add("train", multilabel::train, "Train on a whole file and save the model");
+  auto* predict =
+      add("predict", multilabel::predict, "Print a model's labels for each row, as CSV");
+  auto* groups =
+      add("groups", multilabel::groups, "List the groups of features and draw their correlation");
+  auto* reproduce =
+      add("reproduce", multilabel::reproduce, "Print the published table beside ours");
+
+  for (auto* command : {inspect, evaluate, train, predict, groups}) {
+    command->add_option("FILE", to.file, "ARFF file, gzipped or not")->required();
+  }
+  for (auto* command : {inspect, evaluate, groups})
+    command->add_flag("--json", to.json, "Print JSON");
+  for (auto* command : {evaluate, train}) add_network_options(*command, to);
+  train->add_option("--model", to.model, "Where to save the model")->required();
+  predict->add_option("--model", to.model, "A file that train saved")->required();
+  predict->add_flag("--probabilities", to.probabilities, "Print probabilities, not 0 and 1");
+  add_pooling_options(*groups, to);
+  groups->add_option("--model", to.model, "Show this model's groups instead of fitting new ones")
+      ->excludes("--preset", "--width", "--feature-threshold", "--feature-layers");
+  groups->add_option("--picture", to.picture, "Where to draw; STEM-groups.png if not given");
+  groups->add_flag("--no-picture", to.no_picture, "Only list the groups")->excludes("--picture");
+  reproduce->add_option("FOLDER", to.file, "Holds the eleven data sets")->required();
+  add_seed(*reproduce, to);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("Multi-label learning with association-based pooling");
+  Arguments arguments;
+  add_commands(app, arguments);
+  app.require_subcommand(1);
+  try {
+    app.parse(argc, argv);
+    if (std::cout.flush() && std::ferror(stdout) == 0) return 0;
+    std::cerr << "error: cannot write to standard output\n";
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: " << arguments.file.string() << ": out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << "\n";
+  }
+  return 1;
+}
