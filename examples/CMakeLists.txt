@@ -5,9 +5,10 @@ poolfold_require(ZLIB)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(example_support STATIC support/canvas.cpp support/input_file.cpp)
+add_library(example_support STATIC support/canvas.cpp support/idx.cpp support/input_file.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC poolfold_program PRIVATE stb::stb ZLIB::ZLIB)
 
-# The build folder has another name because the program is build/examples/multilabel.
+# The build folders have other names because the programs take these.
 add_subdirectory(multilabel multilabel_parts)
+add_subdirectory(train_cnn train_cnn_parts)

@@ -20,3 +20,4 @@ poolfold_test(operator_tests
 target_compile_definitions(operator_tests PRIVATE EIGEN_USE_THREADS)
 
 add_subdirectory(association)
+add_subdirectory(train_cnn)
