@@ -25,13 +25,19 @@ Eigen::MatrixXd label_covariance(const View& samples, const Standardisation& sca
     });
     for (Index j = 0; j < samples.cols(); ++j) {
       sums.col(j) -= means * (static_cast<double>(samples.rows()) * scales.mean[j]);
-      sums.col(j) /= scales.deviation[j] > 0 ? scales.deviation[j] : HUGE_VAL;
+      if (scales.deviation[j] > 0) {
+        sums.col(j) /= scales.deviation[j];
+      } else {
+        sums.col(j).setZero();
+      }
     }
   } else {
     using Scalar = typename View::Scalar;
     const Projection<Scalar> standardise(single_columns(samples.cols()), scales);
+    const Eigen::VectorX<Scalar> absent = (-means).cast<Scalar>();
     for_each_piece(samples.rows(), 512, 0, [&](Index first, Index rows) {
-      Eigen::MatrixX<Scalar> centred = (-means).cast<Scalar>().replicate(1, rows);
+      Eigen::MatrixX<Scalar> centred(labels.cols(), rows);
+      for (Index i = 0; i < rows; ++i) centred.col(i) = absent;
       for_each_entry(labels, first, rows, [&](Index row, Index label, double value) {
         centred(label, row - first) = static_cast<Scalar>(value - means[label]);
       });

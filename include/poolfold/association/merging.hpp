@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -20,7 +21,10 @@ class LineMerger {
       : gram_(std::move(gram)),
         energy_(gram_.diagonal()),
         penalty_(Eigen::ArrayXf::Zero(gram_.cols())),
-        height_(Eigen::ArrayXf::Zero(gram_.cols())) {}
+        height_(Eigen::ArrayXf::Zero(gram_.cols())),
+        alive_(static_cast<std::size_t>(gram_.cols())) {
+    std::iota(alive_.begin(), alive_.end(), 0);
+  }
 
   /// Builds the whole tree by following cheapest partners, in O(n^2), and cuts it at `width`
   /// groups. Their weights are left at 1.
@@ -75,7 +79,8 @@ class LineMerger {
     const float angle =
         std::atan2(2 * gram_(kept, absorbed), energy_[kept] - energy_[absorbed]) / 2;
     gram_.col(kept) = std::cos(angle) * gram_.col(kept) + std::sin(angle) * gram_.col(absorbed);
-    for (Index j = 0; j < gram_.cols(); ++j) gram_(kept, j) = gram_(j, kept);
+    std::erase(alive_, absorbed);
+    for (const Index j : alive_) gram_(kept, j) = gram_(j, kept);
     energy_[kept] += energy_[absorbed] - cost;
     penalty_[kept] = 0;
     // Never below its parts', so that sorting by height keeps parts before wholes.
@@ -106,6 +111,7 @@ class LineMerger {
 
   Eigen::MatrixXf gram_;
   Eigen::ArrayXf energy_, penalty_, height_;
+  std::vector<Index> alive_;
   std::vector<Merge> merges_;
 };
 

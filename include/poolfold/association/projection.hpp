@@ -51,7 +51,11 @@ class Projection {
     constexpr Index piece = View::IsRowMajor ? 256 : 2048;
     for_each_piece(x.rows(), piece, entry_count(x) / 2 + y.size(), [&](Index first, Index rows) {
       auto out = y.middleRows(first, rows);
-      out.rowwise() = bias_.matrix();
+      if constexpr (View::IsRowMajor) {
+        for (Index i = 0; i < rows; ++i) out.row(i) = bias_.matrix();
+      } else {
+        for (Index g = 0; g < out.cols(); ++g) out.col(g).setConstant(bias_[g]);
+      }
       if constexpr (Sparse<View>) {
         add_sparse(x, first, out);
       } else if constexpr (View::IsRowMajor) {

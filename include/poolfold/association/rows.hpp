@@ -1,6 +1,7 @@
 // Tables that are read a few rows at a time, in any order.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <type_traits>
@@ -32,16 +33,18 @@ nn::Batch<Scalar> take_rows(const nn::Batch<Scalar>& table, RowIndices rows) {
 template <class Scalar>
 SparseRows<Scalar> take_rows(const SparseRows<Scalar>& table, RowIndices rows) {
   SparseRows<Scalar> taken(std::ssize(rows), table.cols());
-  Index entries = 0;
-  for (const Index row : rows) entries += table.innerVector(row).nonZeros();
-  taken.reserve(entries);
-  for (const Index& row : rows) {
-    taken.startVec(&row - rows.data());
-    for (typename SparseRows<Scalar>::InnerIterator entry(table, row); entry; ++entry) {
-      taken.insertBack(&row - rows.data(), entry.col()) = entry.value();
-    }
+  // In plain passes, the cache misses of scattered rows overlap.
+  int* const starts = taken.outerIndexPtr();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    starts[i + 1] = starts[i] + static_cast<int>(table.innerVector(rows[i]).nonZeros());
   }
-  taken.finalize();
+  taken.resizeNonZeros(starts[rows.size()]);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const int from = table.outerIndexPtr()[rows[i]];
+    const int size = starts[i + 1] - starts[i];
+    std::copy_n(table.innerIndexPtr() + from, size, taken.innerIndexPtr() + starts[i]);
+    std::copy_n(table.valuePtr() + from, size, taken.valuePtr() + starts[i]);
+  }
   return taken;
 }
 

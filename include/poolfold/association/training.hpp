@@ -54,7 +54,7 @@ class Trainer {
   /// A new perceptron, trained. Its last layer gives logits.
   nn::Perceptron<Scalar> fit(const Source<Scalar>& inputs, const std::vector<Index>& hidden,
                              const Source<Scalar>& targets) {
-    constexpr double gain = 0.5;  // Small first weights leave less noise to unlearn.
+    const double gain = 0.5 * stretch();  // Small first weights leave less noise to unlearn.
     nn::Perceptron<Scalar> layers;
     Index width = inputs({}).cols();
     for (const Index next : hidden) {
@@ -77,7 +77,7 @@ class Trainer {
     const double scarcity =
         (std::min)(std::sqrt(1000 / static_cast<double>(training_.size())), 2.0);
     nn::Learner<Scalar> learner(layers, options_.dropout, options_.learning_rate,
-                                options_.weight_decay * scarcity);
+                                options_.weight_decay * scarcity / (stretch() * stretch()));
     const auto run_epoch = [&] {
       random_.shuffle(training_);
       for_each_batch(training_, std::clamp<std::size_t>(training_.size() / 32, 16, 128),
@@ -146,6 +146,9 @@ class Trainer {
   }
 
  private:
+  /// A sigmoid's slope is a quarter of the others', so it needs four times their weights.
+  double stretch() const { return options_.activation == Activation::sigmoid ? 4 : 1; }
+
   /// Starting from each label's frequency spares the first epochs from learning that most are rare.
   nn::Batch<Scalar> prior_logits(const Source<Scalar>& targets) const {
     Eigen::ArrayXd sums = Eigen::ArrayXd::Constant(targets({}).cols(), 0.5);

@@ -30,7 +30,7 @@ struct Dense {
 
   void forward(const Input& x, Batch<Scalar>& y) const {
     y.resize(x.rows(), outputs());
-    y.rowwise() = bias.value.row(0);
+    for (Index i = 0; i < y.rows(); ++i) y.row(i) = bias.value.row(0);  // rowwise() is scalar code.
     y.noalias() += x * weights.value;
   }
 

@@ -1,0 +1,147 @@
+#include <cmath>
+
+#include "association/tables.hpp"
+
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::MatrixXf;
+using Network = pa::Network<float>;
+
+struct Task {
+  MatrixXf samples;
+  Eigen::MatrixXi labels;
+};
+
+/// Three hidden causes, each seen through four noisy features and deciding two opposed labels.
+Task make_task(Eigen::Index rows, std::uint64_t seed) {
+  const MatrixXd causes = support::noise(rows, 3, seed);
+  Task task{(causes.replicate(1, 4) + 0.2 * support::noise(rows, 12, seed + 1)).cast<float>(),
+            Eigen::MatrixXi(rows, 6)};
+  task.labels << (causes.array() > 0.2).cast<int>(), (causes.array() < 0).cast<int>();
+  return task;
+}
+
+double held_out_f1(const Network& network) {
+  const Task test = make_task(400, 50);
+  return pa::metrics(test.labels, network.predict(test.samples)).micro_f1;
+}
+
+TEST(Metrics, MatchAHandCount) {
+  const Eigen::MatrixXi truth{{1, 0, 0}, {1, 1, 0}, {0, 1, 0}, {1, 0, 0}};
+  const MatrixXf guess{{1, 1, 0}, {0, 1, 0}, {0, 0, 0}, {1, 0, 0}};
+  pa::Tally halves(3);
+  halves.add(truth.topRows(1), guess.topRows(1)).add(truth.bottomRows(3), guess.bottomRows(3));
+  for (const pa::Metrics& score : {pa::metrics(truth, guess), halves.metrics()}) {
+    EXPECT_DOUBLE_EQ(score.accuracy, 9.0 / 12);
+    EXPECT_DOUBLE_EQ(score.micro_f1, 6.0 / 9);
+    EXPECT_DOUBLE_EQ(score.macro_f1, (0.8 + 0.5 + 0) / 3);
+  }
+  EXPECT_EQ(pa::metrics(0 * truth, 0 * truth).micro_f1, 0);
+  EXPECT_REFUSED(pa::metrics(truth, guess.topRows(2)), "expected 4 rows, got 2");
+  EXPECT_REFUSED(pa::metrics(truth, guess / 2), "is 0.5, not 0 or 1");
+}
+
+TEST(Network, LearnsWithEveryActivation) {
+  const Task task = make_task(500, 1);
+  for (const auto activation :
+       {pa::Activation::relu, pa::Activation::sigmoid, pa::Activation::tanh}) {
+    const auto network = Network::fit(
+        task.samples, task.labels,
+        {.features = {.width = 3}, .hidden = {32, 16}, .activation = activation, .epochs = 40});
+    EXPECT_GT(held_out_f1(network), 0.93);
+    EXPECT_EQ(network.feature_pooling().width(), 3);
+    EXPECT_FALSE(network.label_pooling());
+    EXPECT_EQ(network.parameter_count(), 4 * 32 + 33 * 16 + 17 * 6);
+  }
+}
+
+TEST(Network, LearnsWhatNoLinearModelCan) {
+  const MatrixXf x = support::noise(1200, 2, 2).cast<float>();
+  const Eigen::MatrixXi y = (x.col(0).array() * x.col(1).array() > 0).cast<int>();
+  const auto network = Network::fit(x.topRows(800), y.topRows(800), {.epochs = 30});
+  EXPECT_GT(pa::metrics(y.bottomRows(400), network.predict(x.bottomRows(400))).accuracy, 0.95);
+}
+
+TEST(Network, PoolsBothEndsAndDecodes) {
+  const Task task = make_task(500, 3);
+  auto options = pa::NetworkOptions::paper();
+  options.features.threshold = options.labels->threshold = 0.5;
+  options.hidden = {16};
+  options.decoder = {32, 24};
+  options.epochs = 30;
+  const auto network =
+      Network::fit(pa::SparseRows<float>(task.samples.sparseView()), task.labels, options);
+  EXPECT_EQ(network.feature_pooling().width(), 3);
+  ASSERT_TRUE(network.label_pooling());
+  EXPECT_EQ(network.label_pooling()->groups()[0], (pa::Group{{0, 0.5}, {3, -0.5}}));
+  EXPECT_EQ(network.parameter_count(), 4 * 16 + 17 * 3 + 4 * 32 + 33 * 24 + 25 * 6);
+  EXPECT_EQ(network.cutoff(), 0.5);
+  EXPECT_GT(held_out_f1(network), 0.9);
+  EXPECT_EQ(support::loaded<Network>(support::saved(network)).probabilities(task.samples),
+            network.probabilities(task.samples));
+}
+
+TEST(Network, TheTunedCutoffFindsARareLabel) {
+  // The label is never more likely than not, so a cut-off of 0.5 would never predict it.
+  const MatrixXf draws = support::noise(3000, 3, 4).cast<float>();
+  const Eigen::MatrixXi y =
+      (draws.col(0).array() > 0.6F && draws.col(2).array() > 0.4F).cast<int>();
+  const auto network = Network::fit(draws.leftCols(2), y, {.hidden = {16}, .epochs = 20});
+  EXPECT_LT(network.cutoff(), 0.4);
+  EXPECT_GT(pa::metrics(y, network.predict(draws.leftCols(2))).micro_f1, 0.38);
+}
+
+TEST(Network, OneSeedGivesOneNetworkFittedOnEveryRow) {
+  const Task task = make_task(100, 5);
+  pa::NetworkOptions options{.features = {.width = 5}, .hidden = {8}, .epochs = 3};
+  const auto fit = [&] { return Network::fit(task.samples, task.labels, options); };
+  const std::string first = support::saved(fit());
+  EXPECT_EQ(support::saved(fit()), first);
+  EXPECT_LT(
+      support::gap(fit().feature_pooling().standardisation().mean,
+                   pa::fit_features(task.samples, task.labels, options).standardisation().mean),
+      1e-6);
+  options.seed = 1;
+  EXPECT_NE(support::saved(fit()), first);
+}
+
+TEST(Network, SurvivesTwoRowsAndConstantColumns) {
+  const auto network = Network::fit(MatrixXf::Ones(2, 3), Eigen::MatrixXi::Zero(2, 2));
+  EXPECT_EQ(network.predict(MatrixXf::Ones(4, 3)).count(), 0);
+  EXPECT_EQ(network.predict(MatrixXf(0, 3)).rows(), 0);
+}
+
+TEST(Network, NamesBadInput) {
+  Task task = make_task(40, 6);
+  const auto fit = [&](const pa::NetworkOptions& options) {
+    return Network::fit(task.samples, task.labels, options);
+  };
+  EXPECT_REFUSED(fit({.hidden = {0}}), "hidden");
+  EXPECT_REFUSED(fit({.decoder = {}}), "decoder: needs at least one");
+  EXPECT_REFUSED(fit({.dropout = 1}), "dropout: must be in [0, 1), got 1");
+  EXPECT_REFUSED(fit({.epochs = 0}), "epochs");
+  EXPECT_REFUSED(Network::fit(task.samples, task.labels.topRows(39)), "expected 40 rows, got 39");
+  EXPECT_THAT(support::error_of<std::runtime_error>(
+                  [&] { fit({.learning_rate = 1e30, .weight_decay = 0}); }),
+              testing::HasSubstr("lower learning_rate"));
+  const Network network = fit({.epochs = 1});
+  EXPECT_REFUSED(network.predict(task.samples.leftCols(11)), "expected 12 columns, got 11");
+  task.samples(31, 4) = std::nanf("");
+  EXPECT_REFUSED(network.predict(task.samples), "row 31, column 4 is NaN");
+  EXPECT_REFUSED(fit({}), "row 31, column 4 is NaN");
+}
+
+TEST(Network, VersionOneLoadsInEitherScalarType) {
+  // Trained so that labels 0 and 1 are x0 > 0 and its opposite, and label 2 is x1 > 0.
+  const std::string bytes = support::contents_of(SAVED_FOLDER "/network.v1");
+  const MatrixXd x{{0.8, -0.8, 0.8}, {-0.8, 0.8, -0.8}};
+  const MatrixXd expected{{0.840800, 0.152760, 0.211703}, {0.168447, 0.838677, 0.790297}};
+  EXPECT_LT(support::gap(support::loaded<Network>(bytes).probabilities(x).cast<double>(), expected),
+            1e-5);
+  EXPECT_LT(support::gap(support::loaded<pa::Network<double>>(bytes).probabilities(x), expected),
+            1e-5);
+  support::expect_damage_is_refused<Network>(bytes);
+}
+
+}  // namespace
