@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "support/idx.hpp"
+
+namespace cnn {
+
+/// The hidden layer grows with the image, and at this size training takes about 1 GB.
+inline constexpr int most_pixels = 256 * 256;
+
+struct Samples {
+  examples::IdxImages images;
+  std::vector<std::uint8_t> labels;
+};
+
+struct DataSet {
+  Samples training;
+  Samples held_out;  ///< The test set, or a validation set.
+  int classes = 0;
+};
+
+/// Reads the four standard IDX files. Throws std::runtime_error unless they fit each other.
+DataSet read_data_set(const std::filesystem::path& folder);
+
+/// Holds out `count` training images in place of the test set. They are spread evenly, as a file
+/// may be sorted by class.
+DataSet validation_split(const DataSet& data, int count);
+
+}  // namespace cnn

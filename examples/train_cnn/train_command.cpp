@@ -1,0 +1,90 @@
+#include "train_cnn/train_command.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include "train_cnn/files.hpp"
+#include "train_cnn/reports.hpp"
+#include "train_cnn/run.hpp"
+#include "train_cnn/svg.hpp"
+
+namespace cnn {
+namespace {
+
+// Chosen on validation splits of MNIST and Fashion-MNIST. The rate and decay are for a gain of 1.
+constexpr double default_epochs = 15;
+constexpr double default_rate = 0.04;
+constexpr double default_decay = 0.0004;
+constexpr std::int64_t least_default_steps = 500;  // An epoch of a small data set is too few steps.
+
+constexpr int curve_points = 20;
+
+std::string percent(double fraction) { return fixed(100 * fraction, 2) + "%"; }
+
+void print(const Outcome& outcome, const Settings& settings, const std::string& held_out,
+           bool json) {
+  const double pooling = outcome.profile.pooling / outcome.profile.total;
+  const double products = outcome.profile.convolution_products / outcome.profile.total;
+  if (json) {
+    std::cout << nlohmann::ordered_json{{held_out + "_accuracy", outcome.held_out.accuracy()},
+                                        {held_out + "_loss", outcome.held_out.loss()},
+                                        {"train_accuracy", outcome.training.accuracy()},
+                                        {"train_loss", outcome.training.loss()},
+                                        {"train_seconds", outcome.seconds},
+                                        {"pooling_share", pooling},
+                                        {"convolution_product_share", products},
+                                        {"options", command_line(settings)}}
+              << '\n';
+    return;
+  }
+  std::cout << settings.pool << ": " << held_out << " accuracy "
+            << percent(outcome.held_out.accuracy()) << ", training accuracy "
+            << percent(outcome.training.accuracy()) << '\n'
+            << settings.steps << " steps in " << fixed(outcome.seconds, 1)
+            << " s: " << percent(pooling) << " pooling, " << percent(products)
+            << " the convolutions' matrix products\n";
+}
+
+}  // namespace
+
+Settings resolve(const TrainOptions& options, int training_images) {
+  Settings settings = options.settings;  // Its own defaults are the paper's.
+  // Two pooling layers multiply the logits by gain^2. Dividing each of the four layers' weights by
+  // sqrt(gain) cancels that, and dividing the rate by gain makes the steps match too.
+  const double gain = pooling_gain(settings);
+  settings.weight_scale = 1 / std::sqrt(gain);
+  if (options.preset != "paper") {
+    settings.rate = default_rate / gain;
+    settings.decay = default_decay * gain;
+    settings.steps =
+        std::max(steps_for(default_epochs, training_images, settings.batch), least_default_steps);
+  }
+  if (options.epochs) settings.steps = steps_for(*options.epochs, training_images, settings.batch);
+  settings.steps = options.steps.value_or(settings.steps);
+  settings.rate = options.rate.value_or(settings.rate);
+  settings.decay = options.decay.value_or(settings.decay);
+  settings.weight_scale = options.weight_scale.value_or(settings.weight_scale);
+  return settings;
+}
+
+void train_command(const TrainOptions& options) {
+  if (options.curves) {
+    for (const char* ending : {".csv", ".svg"}) check_destination(*options.curves + ending);
+  }
+  DataSet data = read_data_set(options.folder);
+  if (options.validation) data = validation_split(data, *options.validation);
+  const Settings settings = resolve(options, data.training.images.count);
+  const Outcome outcome = run(settings, data, {settings.pool, options.curves ? curve_points : 0});
+
+  const std::string held_out = options.validation ? "validation" : "test";
+  print(outcome, settings, held_out, options.json);
+  if (options.curves) {
+    write_text(*options.curves + ".csv", curves_csv(outcome.curve, held_out));
+    write_text(*options.curves + ".svg", curves_svg(outcome.curve, held_out));
+  }
+}
+
+}  // namespace cnn
