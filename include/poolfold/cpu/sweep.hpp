@@ -9,6 +9,7 @@
 #include "poolfold/cpu/kernels/nested.hpp"
 #include "poolfold/cpu/kernels/picked.hpp"
 #include "poolfold/cpu/kernels/prefetcher.hpp"
+#include "poolfold/cpu/kernels/small.hpp"
 #include "poolfold/cpu/plan/plan.hpp"
 #include "poolfold/cpu/threads.hpp"
 
@@ -35,14 +36,6 @@ struct StateArrays {
   }
   POOLFOLD_INLINE simd::Scalar<V>* at(Index offset, std::size_t f) const {
     return first + offset + static_cast<Index>(f) * field_stride;
-  }
-};
-
-/// The base of a Reduction whose states carry no tap number.
-struct Unnumbered {
-  template <class State, class Int>
-  POOLFOLD_INLINE static State at_tap(State state, Int /*number*/) {
-    return state;
   }
 };
 
@@ -85,58 +78,92 @@ consteval std::size_t blocks_at_once() {
   }
 }
 
-template <class Source, std::size_t width>
-using PickedFromOne = PickedReader<false, Source, width>;
-template <class Source, std::size_t width>
-using PickedFromTwo = PickedReader<true, Source, width>;
-
-/// The kernel. Its arguments are copies, which the compiler knows that no store can change.
-template <template <class, std::size_t> class Reader, class T, class Source, class Reduction,
-          class Sink>
-POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& lookahead,
-                                  Source source, Reduction reduction, Sink sink) {
-  constexpr std::size_t width = blocks_at_once<Source, Reduction>();
+/// The kernel.
+template <class Reader, class T, class Source, class Reduction, class Sink>
+POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& ahead,
+                                  const Source& shared_source, const Reduction& shared_reduction,
+                                  const Sink& shared_sink) {
+  // The compiler knows that no store changes these copies.
+  Source source = shared_source;
+  Reduction reduction = shared_reduction;
+  Sink sink = shared_sink;
+  constexpr std::size_t width = Reader::width;
   using Result = typename ResultOf<Source, Reduction>::Type;
-  Reader<Source, width> reader(source, pattern);
-  Lookahead<T> ahead = lookahead;
+  Reader reader(source, pattern);
   const Block* const end = pattern.blocks.data() + pattern.count;
-  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width) {
-    ahead.source.step();
-    ahead.target.step();
+  std::size_t done = 0;
+  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width, done += width) {
+    if (width == group_size || done % group_size == 0) ahead.step();
     Result results[width];
+    Index targets[width];
     unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
       reader.origins[i] = origin.source + blocks[i].source;
+      targets[i] = origin.target + blocks[i].target;
       results[i] = Result{};
     });
     if constexpr (Visiting<Reduction>) {
-      reduction.visit(reader, origin.target + blocks->target, results);
+      reduction.visit(reader, targets[0], results);
     } else {
       reader.fold(reduction, results);
     }
     unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
       // A repeated block is written twice, unless that would add it twice.
       if (requires { Sink::accumulates; } && blocks + i >= end) return;
-      sink.write(origin.target + blocks[i].target, reader.lanes, results[i], reader.counts);
+      sink.write(targets[i], reader.lanes, results[i], reader.counts);
     });
   }
-  lookahead = ahead;
 }
+
+/// The windows that have a reader of their own.
+template <GridShape... shapes>
+struct Small {
+  template <bool may_pick, class T, class Source, class... Rest>
+  static bool run(const Pattern& pattern, Block origin, Lookahead<T>& ahead, const Source& source,
+                  const Rest&... rest) {
+    [[maybe_unused]] const auto run_if_matching = [&]<GridShape shape>() {
+      if constexpr (shape.vectors == 0 || (may_pick && simd::vector_bytes > 0)) {
+        if (pattern.grid.shape != shape) return false;
+        run_blocks<SmallReader<shape, Source>>(pattern, origin, ahead, source, rest...);
+        return true;
+      } else {
+        return false;
+      }
+    };
+    return (run_if_matching.template operator()<shapes>() || ...);
+  }
+};
+
+using SmallForward = Small<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
+                           GridShape{2, 2, 2, 1}, GridShape{2, 2, 2, 2}, GridShape{3, 3, 2, 1},
+                           GridShape{3, 3, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+using SmallBackward = Small<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape{2, 2, 2, 0},
+                            GridShape{3, 3, 1, 0}, GridShape{1, 1, 1, 1}, GridShape{1, 2, 1, 1},
+                            GridShape{2, 2, 2, 1}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+using SmallMap = Small<GridShape{1, 1, 1, 0}, GridShape{1, 1, 1, 1}>;
 
 /// Runs a pass with the reader that its plan chose. `may_pick` and `may_nest` say which it can have
 /// chosen, so that the other kernels are not compiled.
-template <bool may_pick, bool may_nest, class... Parts>
-void run_pass(const Pass& pass, Block origin, Parts&&... parts) {
+template <bool may_pick, bool may_nest, class Windows, class T, class Source, class Reduction,
+          class Sink>
+void run_pass(const Pass& pass, Block origin, Lookahead<T>& ahead, const Source& source,
+              const Reduction& reduction, const Sink& sink) {
+  constexpr std::size_t width = blocks_at_once<Source, Reduction>();
   for (const Pattern& pattern : pass.patterns) {
-    if (pass.reading == Reading::direct) run_blocks<DirectReader>(pattern, origin, parts...);
+    if (Windows::template run<may_pick>(pattern, origin, ahead, source, reduction, sink)) continue;
+    if (pass.reading == Reading::direct)
+      run_blocks<DirectReader<Source, width>>(pattern, origin, ahead, source, reduction, sink);
     if constexpr (may_nest) {
-      if (pass.reading == Reading::nested) run_blocks<NestedReader>(pattern, origin, parts...);
+      if (pass.reading == Reading::nested)
+        run_blocks<NestedReader<Source, width>>(pattern, origin, ahead, source, reduction, sink);
     }
     if constexpr (may_pick && simd::vector_bytes > 0) {
       if (pass.reading != Reading::picked) continue;
       if (pattern.columns->two_vectors) {
-        run_blocks<PickedFromTwo>(pattern, origin, parts...);
+        run_blocks<PickedReader<true, Source, width>>(pattern, origin, ahead, source, reduction,
+                                                      sink);
       } else {
-        run_blocks<PickedFromOne>(pattern, origin, parts...);
+        run_blocks<PickedReader<false, Source, width>>(pattern, origin, ahead, source, reduction,
+                                                       sink);
       }
     }
   }
@@ -162,24 +189,27 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
               StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
   const std::vector<Pass>& passes = tile.program->passes;
+  using Windows = std::conditional_t<needs.backward, SmallBackward, SmallForward>;
   if constexpr (needs.premap != Premap::always) {
     if (passes.size() == 1) {
-      return run_pass<true, !needs.every_tap>(passes[0], {tile.source, tile.target}, ahead, source,
-                                              reduction, sink);
+      return run_pass<true, !needs.every_tap, Windows>(passes[0], {tile.source, tile.target}, ahead,
+                                                       source, reduction, sink);
     }
   }
   if constexpr (!needs.every_tap) {
     if constexpr (needs.backward && needs.counts) {
-      run_pass<true, false>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
-                            CountedMap<Source, typename Source::State>{source, written});
+      run_pass<true, false, SmallMap>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
+                                      CountedMap<Source, typename Source::State>{source, written});
     } else {
-      run_pass<false, false>(passes[0], {tile.source, 0}, ahead, source, reduction, written);
+      run_pass<false, false, std::conditional_t<needs.premap == Premap::never, Small<>, SmallMap>>(
+          passes[0], {tile.source, 0}, ahead, source, reduction, written);
     }
     for (std::size_t i = 1; i + 1 < passes.size(); ++i) {
-      run_pass<false, false>(passes[i], {0, 0}, ahead, written, reduction, spare);
+      run_pass<false, false, Small<>>(passes[i], {0, 0}, ahead, written, reduction, spare);
       std::swap(written, spare);
     }
-    run_pass<needs.premap != Premap::never, needs.premap == Premap::always>(
+    run_pass<needs.premap != Premap::never, needs.premap == Premap::always,
+             std::conditional_t<needs.premap == Premap::never, Small<>, Windows>>(
         passes.back(), {0, tile.target}, ahead, written, reduction, sink);
   }
 }

@@ -9,7 +9,7 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 /// The windows of one block, as a rule sees them.
 template <class Reader>
 struct BlockWindow {
-  const Reader& reader;
+  Reader& reader;
 
   /// Calls visit(element, tap number) in logical order. Where a lane's window has fewer elements
   /// than the others, `absent` stands in, though never for the first.
@@ -30,7 +30,7 @@ struct Choosing {
   const T* uniforms;
 
   template <class Reader>
-  POOLFOLD_INLINE void visit(const Reader& reader, Index target, Result* result) const {
+  POOLFOLD_INLINE void visit(Reader& reader, Index target, Result* result) const {
     const V uniform = simd::load(uniforms + target, reader.lanes);
     Choice<V> choice = rule.choose(BlockWindow<Reader>{reader}, uniform);
     *result = {choice.value, simd::as<V>(choice.tap)};

@@ -24,10 +24,20 @@ POOLFOLD_INLINE simd::Int<V> load_table(const LaneTable& table) {
   return simd::convert<simd::Int<V>>(simd::load<simd::Like<std::int32_t, V>>(table.data()));
 }
 
+/// The base of a Reduction whose states carry no tap number.
+struct Unnumbered {
+  template <class State, class Int>
+  POOLFOLD_INLINE static State at_tap(State state, Int /*number*/) {
+    return state;
+  }
+};
+
 /// What readers have in common. They copy what they need from the pattern, which for all the
 /// compiler knows any store could change.
-template <class Source, std::size_t width>
+template <class Source, std::size_t at_once>
 struct Blocks {
+  static constexpr std::size_t width = at_once;
+
   using State = typename Source::State;
   using States = State[width];
   using V = typename simd::Fields<State>::Value;
@@ -38,7 +48,12 @@ struct Blocks {
         lanes(pattern.lanes),
         counts{simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)},
         first_tap(pattern.taps.data()),
-        end_tap(first_tap + pattern.taps.size()) {}
+        end_tap(first_tap + pattern.taps.size()) {
+    if (pattern.columns == nullptr) return;
+    using Whole = simd::Like<std::int32_t, V>;
+    counts.real *= simd::convert<V>(simd::load<Whole>(pattern.columns->real.data()));
+    counts.padded *= simd::convert<V>(simd::load<Whole>(pattern.columns->padded.data()));
+  }
 
   POOLFOLD_INLINE State read(std::size_t block, Index offset, simd::Prefix<V> wanted) const {
     return source.read(origins[block] + offset, wanted);

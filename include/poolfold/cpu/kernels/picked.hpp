@@ -7,6 +7,14 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+template <bool two, class State, class Int>
+POOLFOLD_INLINE State pick_from(State low, State high, Int from) {
+  return simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
+    return two ? simd::permute(simd::field(low, f), simd::field(high, f), from)
+               : simd::permute(simd::field(low, f), from);
+  });
+}
+
 /// Reads one or `two` whole vectors of each row, and picks every lane's taps from them.
 template <bool two, class Source, std::size_t width>
 struct PickedReader : Blocks<Source, width> {
@@ -18,9 +26,6 @@ struct PickedReader : Blocks<Source, width> {
 
   POOLFOLD_INLINE PickedReader(const Source& from, const Pattern& pattern)
       : Base(from, pattern), segments_(pattern.columns->segments), steps_(pattern.steps) {
-    using Whole = simd::Like<std::int32_t, V>;
-    this->counts.real *= simd::convert<V>(simd::load<Whole>(pattern.columns->real.data()));
-    this->counts.padded *= simd::convert<V>(simd::load<Whole>(pattern.columns->padded.data()));
     if (pattern.taps.empty()) segments_ = {};
   }
 
@@ -35,7 +40,7 @@ struct PickedReader : Blocks<Source, width> {
       const Pick* pick = segment.picks.data();
       const Pick* const end = pick + segment.picks.size();
       const auto take = [&](std::size_t i) POOLFOLD_LAMBDA {
-        return reduction.at_tap(pick_from(low[i], high[i], load_table<V>(pick->from)),
+        return reduction.at_tap(pick_from<two>(low[i], high[i], load_table<V>(pick->from)),
                                 load_table<V>(pick->number));
       };
       if (&segment == segments_.data()) [[likely]] {
@@ -71,19 +76,12 @@ struct PickedReader : Blocks<Source, width> {
       const Int from = load_table<V>(step.pick->from);
       const Int number = load_table<V>(step.pick->number) + step.row.number;
       unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-        visit(i, pick_from(low[i], high[i], from), number, from >= 0);
+        visit(i, pick_from<two>(low[i], high[i], from), number, from >= 0);
       });
     }
   }
 
  private:
-  POOLFOLD_INLINE static State pick_from(State low, State high, Int from) {
-    return simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
-      return two ? simd::permute(simd::field(low, f), simd::field(high, f), from)
-                 : simd::permute(simd::field(low, f), from);
-    });
-  }
-
   template <class Reduction>
   POOLFOLD_INLINE void fold_rows(const Reduction& reduction, const Segment& segment, States& low,
                                  States& high) const {

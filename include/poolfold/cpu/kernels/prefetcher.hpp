@@ -40,6 +40,11 @@ template <class T>
 struct Lookahead {
   Prefetcher<T> source;
   Prefetcher<T> target;
+
+  POOLFOLD_INLINE void step() {
+    source.step();
+    target.step();
+  }
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

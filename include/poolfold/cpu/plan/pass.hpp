@@ -81,6 +81,27 @@ struct Nest {
   int tail_pixels = 0;
 };
 
+/// A small window as `lines` of `taps` each. Of its lines, the block before it has read all but
+/// the `fresh` ones.
+struct GridShape {
+  std::size_t lines = 0;
+  std::size_t taps = 0;
+  std::size_t fresh = 0;
+  std::size_t vectors = 0;  ///< That a line is picked from; 0 if each tap is one whole load.
+
+  bool operator==(const GridShape&) const = default;
+};
+
+struct Grid {
+  static constexpr std::size_t most = 3;
+
+  GridShape shape{};     ///< All zero if the window is not small.
+  bool in_order = true;  ///< Whether all taps of a line come before those of the next.
+  Index advance = 0;     ///< From a block's source to that of a block that follows on from it.
+  std::array<Tap, most> lines{};
+  std::array<Tap, most> taps{};
+};
+
 /// Where a block's first source and first target lie, from the tile's origins.
 struct Block {
   Index source;
@@ -96,6 +117,8 @@ struct Pattern {
   const Columns* columns = nullptr;
   std::vector<Step> steps;
   Nest nest;
+  Grid grid;
+  std::size_t last_axis_taps = 1;  ///< Along the logically last axis that has several.
   std::size_t count = 0;
   std::vector<Block>
       blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.

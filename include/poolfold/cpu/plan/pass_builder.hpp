@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "poolfold/cpu/plan/columns.hpp"
+#include "poolfold/cpu/plan/grid.hpp"
 #include "poolfold/cpu/plan/patterns.hpp"
 #include "poolfold/cpu/plan/tiling.hpp"
 
@@ -49,6 +50,7 @@ class PassBuilder {
       }
     }
     end_run();
+    for (Pattern& pattern : pass_.patterns) add_grid(pattern);
     return std::move(pass_);
   }
 
@@ -124,11 +126,28 @@ class PassBuilder {
     } else {
       pattern.taps = list_taps(request_.geometry, reaches, strides);
     }
+    for (std::size_t n = 0; n < spatial_axes; ++n) {
+      const Index count = reaches[request_.geometry.logical(n)].taps.count;
+      if (count > 1) pattern.last_axis_taps = static_cast<std::size_t>(count);
+    }
     if (picked) pattern.columns = pass_.columns[key[2]].get();
     if (picked && request_.needs.every_tap) {
       pattern.steps = list_steps(pattern.taps, *pattern.columns,
                                  request_.geometry.reversed && !request_.needs.backward);
     }
+  }
+
+  void add_grid(Pattern& pattern) const {
+    const bool reversed = request_.geometry.reversed;
+    if (pass_.reading == Reading::picked) {
+      pattern.grid = picked_grid(pattern, reversed);
+    } else if (pass_.reading == Reading::direct && pattern.lanes == request_.lanes) {
+      pattern.grid = direct_grid(pattern, pattern.last_axis_taps, reversed);
+    }
+    // Forward, a reduction that visits every tap relies on their order.
+    if (request_.needs.every_tap && !request_.needs.backward && !pattern.grid.in_order)
+      pattern.grid = {};
+    if (pattern.grid.advance > 0 && !request_.needs.every_tap) chain_blocks(pattern);
   }
 
   const Request& request_;

@@ -93,11 +93,7 @@ class Plan {
       from = to;
     }
 
-    // Less than this stays in the second-level cache between calls.
-    constexpr Index least_prefetched_bytes = 1 << 20;
-    if ((request.geometry.inputs() + request.geometry.outputs()) * request.scalar_bytes <
-        least_prefetched_bytes)
-      return;
+    if (!request.prefetches()) return;
     PerDimension source_box{};
     PerDimension target_box{};
     for (std::size_t d = 0; d < dimensions; ++d) {

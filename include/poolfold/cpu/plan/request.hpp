@@ -45,6 +45,13 @@ struct Request {
     return static_cast<double>(axis.*source_length()) / static_cast<double>(axis.*target_length());
   }
 
+  /// Whether the tensors are so large that kernels should fetch them ahead. Wide layouts are read
+  /// nearly in order, so the processor keeps up until they outgrow its last cache.
+  bool prefetches() const {
+    const Index least_bytes = narrow() && !needs.backward ? 2 << 20 : 16 << 20;
+    return (geometry.inputs() + geometry.outputs()) * scalar_bytes > least_bytes;
+  }
+
   /// Whether `inner` alone would leave at least half of the lanes idle.
   bool narrow() const { return 2 * geometry.inner <= lanes; }
 };

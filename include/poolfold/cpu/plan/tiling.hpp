@@ -36,17 +36,17 @@ class TileSizer {
     for (std::size_t d = 0; d < dimensions; ++d) extents_[d] = axis(d).*request.target_length();
     // Slowest first, so that tiles follow memory. Only then give up contiguous channels.
     for (std::size_t d = 0; d < inner_dimension; ++d) {
-      if (!staged || d < inner_dimension - 1) shrink(d, preferred_bytes);
+      if (!staged || d < inner_dimension - 1) shrink(d, preferred_bytes());
     }
-    shrink(inner_dimension, staged ? most_staged_bytes : preferred_bytes);
+    shrink(inner_dimension, staged ? most_staged_bytes : preferred_bytes());
     shrink(inner_dimension - 1, most_staged_bytes);
   }
 
   const PerDimension& extents() const { return extents_; }
 
  private:
-  // Scratch and the tile's list of blocks stay in the first-level cache.
-  static constexpr double preferred_bytes = 24 << 10;
+  // A tile stays in the first-level cache, beside the next one if that is being fetched.
+  double preferred_bytes() const { return request_.prefetches() ? 12 << 10 : 32 << 10; }
   // Where overlap forbids that, two buffers of two fields still fit a second-level cache.
   static constexpr double most_staged_bytes = 128 << 10;
   // Neighbouring tiles both stage what their windows share: a quarter at most, with this.
