@@ -1,5 +1,6 @@
 #include "train_cnn/trainer.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -25,6 +26,8 @@ struct Shard {
 // Fixed, so that sums and draws are the same on any number of threads. A quarter of a batch also
 // stays closer to the core than a whole one.
 constexpr std::size_t shard_count = 4;
+// Batch normalisation sees one share at a time, and the moments of fewer images are too noisy.
+constexpr std::size_t least_share = 16;
 
 template <class Task>
 void for_each_shard(Task task) {
@@ -102,8 +105,9 @@ class Trainer::State {
   }
 
   Score run(const Samples& samples, std::span<const Index> batch, bool training) {
-    const auto start = [&](std::size_t shard) {  // Rounds up, so that shard 0 is never idle.
-      return (batch.size() * shard + shard_count - 1) / shard_count;
+    const std::size_t busy = std::clamp<std::size_t>(batch.size() / least_share, 1, shard_count);
+    const auto start = [&](std::size_t shard) {
+      return batch.size() * std::min(shard, busy) / busy;
     };
     for_each_shard([&](std::size_t i) {
       shards_[i].context.training = training;

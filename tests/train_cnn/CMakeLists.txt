@@ -1,0 +1,4 @@
+poolfold_test(train_cnn_test SOURCES data_test.cpp layers_test.cpp program_test.cpp trainer_test.cpp
+              LIBRARIES train_cnn_parts nlohmann_json::nlohmann_json)
+add_dependencies(train_cnn_test train_cnn)
+target_compile_definitions(train_cnn_test PRIVATE TRAIN_CNN="$<TARGET_FILE:train_cnn>")
