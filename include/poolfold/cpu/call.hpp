@@ -22,9 +22,6 @@ struct Forward {
   T* y;
   Record* record = nullptr;  ///< Null in inference.
   std::uint64_t key = 0;     ///< Of the random draws.
-
-  const T* sources() const { return x; }
-  const T* targets() const { return y; }
 };
 
 template <class T>
@@ -35,9 +32,6 @@ struct Backward {
   const T* dy;
   const Record& record;
   T* dx;
-
-  const T* sources() const { return dy; }
-  const T* targets() const { return dx; }
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

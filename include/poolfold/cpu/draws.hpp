@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "poolfold/cpu/threads.hpp"
+#include "poolfold/cpu/call.hpp"
 #include "poolfold/simd/memory.hpp"
 #include "poolfold/simd/random.hpp"
 #include "poolfold/window/geometry.hpp"
@@ -112,25 +112,28 @@ class Odometer {
   std::uint32_t step_ = 0;
 };
 
-/// Calls use(offset, prefix, uniform numbers) for all outputs.
-template <class V, class Use>
-void draw(const Geometry& geometry, const Threads& threads, std::uint64_t key, DrawPer per,
-          Use use) {
+/// Fills y with numbers in [0, 1). Each output keeps its own until its result replaces it.
+template <class T>
+void draw_into_output(const Forward<T>& call, DrawPer per) {
+  using V = simd::Pack<T>;
   constexpr Index lanes = simd::lanes<V>;
-  const Digits digits(geometry, per);
-  const Index outputs = geometry.outputs();
+  const Digits digits(call.geometry, per);
+  const Index outputs = call.geometry.outputs();
   const Index packs = ceil_divide(outputs, lanes);
-  threads.run(threads.workers(packs, outputs), packs, [&](Index first, Index end, int /*worker*/) {
-    const Use own = use;
-    for (Index offset = first * lanes; offset < end * lanes;) {
-      Odometer<V> odometer(digits, offset);
-      for (const Index stop = (std::min)(end * lanes, offset + Odometer<V>::reach); offset < stop;
-           offset += lanes) {
-        own(offset, simd::Prefix<V>(static_cast<int>((std::min)(lanes, outputs - offset))),
-            simd::uniform<V>(key, odometer.next()));
-      }
-    }
-  });
+  call.threads.run(call.threads.workers(packs, outputs), packs,
+                   [&](Index first, Index end, int /*worker*/) {
+                     const std::uint64_t key = call.key;
+                     T* const y = call.y;
+                     const Index last = (std::min)(end * lanes, outputs);
+                     for (Index offset = first * lanes; offset < last;) {
+                       Odometer<V> odometer(digits, offset);
+                       for (const Index stop = (std::min)(last, offset + Odometer<V>::reach);
+                            offset < stop; offset += lanes) {
+                         simd::store_first(y + offset, simd::uniform<V>(key, odometer.next()),
+                                           static_cast<int>((std::min)(lanes, stop - offset)));
+                       }
+                     }
+                   });
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

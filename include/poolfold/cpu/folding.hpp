@@ -94,11 +94,10 @@ struct FoldedOutput {
 };
 
 template <class Rule>
-inline constexpr Needs folding_needs{.counts = true, .premap = requires {requires Rule::costly_map;
-}  // namespace poolfold::inline POOLFOLD_TARGET::cpu
-? Premap::if_windows_overlap : Premap::never
-}
-;
+inline constexpr Needs folding_needs{
+    .counts = true,
+    .premap = cost_of<Rule> == Cost::trivial ? Premap::never : Premap::if_windows_overlap,
+    .small_readers = cost_of<Rule> != Cost::power};
 
 template <FoldingRule Rule, class T>
 void fold_forward(const Rule& rule, const Forward<T>& call) {
@@ -111,7 +110,8 @@ void fold_forward(const Rule& rule, const Forward<T>& call) {
   std::atomic<bool> any_careful{false};
   sweep<folding_needs<Rule>>(
       call, MappedInput<Rule, T>{rule, call.x}, Merging<Rule>{{}, rule},
-      FoldedOutput<Rule, T>{rule, call.y, coefficients, outputs, &call, &any_careful});
+      FoldedOutput<Rule, T>{rule, call.y, coefficients, outputs, &call, &any_careful},
+      coefficients);
   if (call.record) call.record->has_careful_windows = any_careful;
 }
 

@@ -99,8 +99,12 @@ void fold_backward(const Rule& rule, const Backward<T>& call) {
   if constexpr (HasCoefficients<Rule>) {
     const WeightedTerms<Coefficients<Rule, V>, T> terms{
         call.dy, call.record.coefficients.template data<T>(), call.geometry.outputs()};
-    sweep<Needs{.backward = true, .premap = Premap::always}>(
-        call, terms, Merging<AddFields>{}, GradientOutput<Rule, T>{rule, call.x, call.dx});
+    sweep<Needs{.backward = true,
+                .reads_input = true,
+                .premap = Premap::always,
+                .small_readers = cost_of<Rule> != Cost::power}>(
+        call, terms, Merging<AddFields>{}, GradientOutput<Rule, T>{rule, call.x, call.dx},
+        terms.coefficients);
     if constexpr (HasCarefulPath<Rule>) {
       if (call.record.has_careful_windows) add_careful_gradients(rule, call);
     }

@@ -39,7 +39,7 @@ void train(const Rules& rules, const Forward<T>& call) {
     } else if constexpr (FoldingRule<Rule>) {
       fold_forward(rule, call);
     } else {
-      select_winners(rule, call, reserve_taps(*call.record, call.geometry));
+      select_winners(rule, call);
     }
   });
 }

@@ -92,10 +92,11 @@ struct WinnerOutput {
 };
 
 template <SelectingRule Rule, class T>
-void select_winners(const Rule& rule, const Forward<T>& call, TapWriter taps) {
+void select_winners(const Rule& rule, const Forward<T>& call) {
+  const TapWriter taps = reserve_taps(*call.record, call.geometry);
   const Index slope_count = HasSlope<Rule> ? call.geometry.outputs() : 0;
   T* const slopes = call.record->coefficients.template reserve<T>(slope_count);
-  sweep<Needs{.counts = HasSlope<Rule>, .tap_numbers = true}>(
+  sweep<Needs{.counts = HasSlope<Rule>, .tap_numbers = true, .small_readers = !HasSlope<Rule>}>(
       call, Candidates<T>{call.x}, Contest<Rule>{rule},
       WinnerOutput<Rule, T>{rule, call.y, taps, slopes});
 }
@@ -103,7 +104,7 @@ void select_winners(const Rule& rule, const Forward<T>& call, TapWriter taps) {
 template <SelectingRule Rule, class T>
 void select_values(const Rule& rule, const Forward<T>& call) {
   using Fold = WinningValue<Rule>;
-  sweep<Needs{.counts = HasSlope<Rule>}>(
+  sweep<Needs{.counts = HasSlope<Rule>, .small_readers = !HasSlope<Rule>}>(
       call, MappedInput<Fold, T>{{rule}, call.x}, Merging<Fold>{{}, {rule}},
       FoldedOutput<Fold, T>{{rule}, call.y, nullptr, 0, nullptr, nullptr});
 }

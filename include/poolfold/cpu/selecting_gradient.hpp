@@ -58,6 +58,7 @@ template <bool sloped, class T>
 void scatter(const Backward<T>& call, TapReader taps) {
   const Geometry& geometry = call.geometry;
   const WinnerPlaces places(geometry, geometry.memory_strides(&Axis::input));
+  const T* dy = call.dy;
   const T* slopes = call.record.coefficients.template data<T>();
   const Index tap_count = geometry.product(&Axis::size);
   const Index input_pixels = geometry.product(&Axis::input);
@@ -88,21 +89,28 @@ void scatter(const Backward<T>& call, TapReader taps) {
       for (Index pixel = 0; slices > 1 && pixel < input_pixels; ++pixel) {
         std::fill_n(dx + pixel * inner, inner_count, T{});
       }
-      places.for_each_window([&](Index pixel, std::size_t start) POOLFOLD_LAMBDA {
-        for (Index round = 0; round < (along_inner ? 1 : inner); ++round) {
-          Index output = outer * outputs + pixel * inner + channel + round;
-          Index map = round;
-          for (Index turns = along_inner ? inner_count : outer_count; turns > 0; --turns) {
-            const Index tap = taps[output];
-            if (tap < tap_count) {
-              dx[map + places.place(start, tap)] +=
-                  sloped ? call.dy[output] * slopes[output] : call.dy[output];
+      const auto send_all = [&](auto tap_of_output, auto place) POOLFOLD_LAMBDA {
+        places.for_each_window([&](Index pixel, std::size_t start) POOLFOLD_LAMBDA {
+          for (Index round = 0; round < (along_inner ? 1 : inner); ++round) {
+            Index output = outer * outputs + pixel * inner + channel + round;
+            T* map = dx + round;
+            for (Index turns = along_inner ? inner_count : outer_count;;
+                 output += output_step, map += input_step) {
+              const Index tap = tap_of_output(output);
+              if (tap < tap_count)
+                map[place(start, tap)] += sloped ? dy[output] * slopes[output] : dy[output];
+              if (--turns == 0) break;
             }
-            output += output_step;
-            map += input_step;
           }
-        }
-      });
+        });
+      };
+      if (const std::size_t* table = places.table(); table != nullptr && !taps.wide) {
+        send_all([bytes = taps.bytes](Index output) { return bytes[output]; },
+                 [table](std::size_t start, Index tap) { return start + table[tap]; });
+      } else {
+        send_all([&](Index output) { return taps[output]; },
+                 [&](std::size_t start, Index tap) { return places.place(start, tap); });
+      }
     }
   });
 }
@@ -111,7 +119,7 @@ template <bool sloped, class T>
 void send_to_winners(const Backward<T>& call, TapReader taps) {
   using V = simd::Pack<T>;
   if (!better_gathered(call.geometry, taps, simd::lanes<V>)) return scatter<sloped>(call, taps);
-  sweep<Needs{.backward = true, .tap_numbers = true, .every_tap = true}>(
+  sweep<Needs{.backward = true, .tap_numbers = true, .every_tap = true, .small_readers = !sloped}>(
       call, Parcels<T, sloped>{call.dy, call.record.coefficients.template data<T>(), taps.bytes},
       Collecting<V>{}, StateArrays<V>{call.dx, 0});
 }

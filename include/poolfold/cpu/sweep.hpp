@@ -4,7 +4,7 @@
 //   Sink       void write(offset, prefix, result, counts)
 #pragma once
 
-#include "poolfold/cpu/buffer.hpp"
+#include "poolfold/cpu/call.hpp"
 #include "poolfold/cpu/kernels/direct.hpp"
 #include "poolfold/cpu/kernels/nested.hpp"
 #include "poolfold/cpu/kernels/picked.hpp"
@@ -107,8 +107,8 @@ POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahea
       reader.fold(reduction, results);
     }
     unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-      // A repeated block is written twice, unless that would add it twice.
-      if (requires { Sink::accumulates; } && blocks + i >= end) return;
+      // A repeated block is written twice, which only a sink that reads its target would notice.
+      if (requires { Sink::reads_target; } && blocks + i >= end) return;
       sink.write(targets[i], reader.lanes, results[i], reader.counts);
     });
   }
@@ -136,10 +136,17 @@ struct Small {
 using SmallForward = Small<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
                            GridShape{2, 2, 2, 1}, GridShape{2, 2, 2, 2}, GridShape{3, 3, 2, 1},
                            GridShape{3, 3, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+// With tap numbers, one block's merges form a long chain. Where picks lengthen it and
+// blocks share little of it, four blocks at a time are quicker.
+using SmallNumbered = Small<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
+                            GridShape{2, 2, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
 using SmallBackward = Small<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape{2, 2, 2, 0},
                             GridShape{3, 3, 1, 0}, GridShape{1, 1, 1, 1}, GridShape{1, 2, 1, 1},
                             GridShape{2, 2, 2, 1}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
 using SmallMap = Small<GridShape{1, 1, 1, 0}, GridShape{1, 1, 1, 1}>;
+
+template <bool wanted, class Windows>
+using SmallIf = std::conditional_t<wanted, Windows, Small<>>;
 
 /// Runs a pass with the reader that its plan chose. `may_pick` and `may_nest` say which it can have
 /// chosen, so that the other kernels are not compiled.
@@ -189,7 +196,12 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
               StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
   const std::vector<Pass>& passes = tile.program->passes;
-  using Windows = std::conditional_t<needs.backward, SmallBackward, SmallForward>;
+  using Windows =
+      SmallIf<needs.small_readers,
+              std::conditional_t<needs.backward, SmallBackward,
+                                 std::conditional_t<needs.tap_numbers && !needs.every_tap,
+                                                    SmallNumbered, SmallForward>>>;
+  using Maps = SmallIf<needs.small_readers && needs.premap != Premap::never, SmallMap>;
   if constexpr (needs.premap != Premap::always) {
     if (passes.size() == 1) {
       return run_pass<true, !needs.every_tap, Windows>(passes[0], {tile.source, tile.target}, ahead,
@@ -198,26 +210,37 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
   }
   if constexpr (!needs.every_tap) {
     if constexpr (needs.backward && needs.counts) {
-      run_pass<true, false, SmallMap>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
-                                      CountedMap<Source, typename Source::State>{source, written});
+      run_pass<true, false, Maps>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
+                                  CountedMap<Source, typename Source::State>{source, written});
     } else {
-      run_pass<false, false, std::conditional_t<needs.premap == Premap::never, Small<>, SmallMap>>(
-          passes[0], {tile.source, 0}, ahead, source, reduction, written);
+      run_pass<false, false, Maps>(passes[0], {tile.source, 0}, ahead, source, reduction, written);
     }
     for (std::size_t i = 1; i + 1 < passes.size(); ++i) {
       run_pass<false, false, Small<>>(passes[i], {0, 0}, ahead, written, reduction, spare);
       std::swap(written, spare);
     }
     run_pass<needs.premap != Premap::never, needs.premap == Premap::always,
-             std::conditional_t<needs.premap == Premap::never, Small<>, Windows>>(
-        passes.back(), {0, tile.target}, ahead, written, reduction, sink);
+             SmallIf<needs.premap != Premap::never, Windows>>(passes.back(), {0, tile.target},
+                                                              ahead, written, reduction, sink);
   }
 }
 
+template <class T>
+std::array<Streams<T>, 2> streams_of(const Forward<T>& call, const T* coefficients) {
+  return {Streams<T>{call.x, nullptr}, Streams<T>{call.y, coefficients}};
+}
+template <class T>
+std::array<Streams<T>, 2> streams_of(const Backward<T>& call, const T* coefficients) {
+  return {Streams<T>{call.dy, coefficients},
+          Streams<T>{call.dx, coefficients != nullptr ? call.x : nullptr}};
+}
+
+/// `coefficients` are only prefetched here, and backward so is x along with them.
 template <Needs needs, template <class> class Call, class T, class Source, class Reduction,
           class Sink>
-void sweep(const Call<T>& call, const Source& source, const Reduction& reduction,
-           const Sink& sink) {
+void sweep(const Call<T>& call, const Source& source, const Reduction& reduction, const Sink& sink,
+           const std::type_identity_t<T>* coefficients = nullptr) {
+  const std::array<Streams<T>, 2> streams = streams_of(call, coefficients);
   const Geometry& geometry = call.geometry;
   const Plan& plan = plan_for({needs, simd::lanes<simd::Pack<T>>, sizeof(T), geometry});
   const int workers = call.threads.workers(plan.tiles(), geometry.inputs() + geometry.outputs());
@@ -233,8 +256,12 @@ void sweep(const Call<T>& call, const Source& source, const Reduction& reduction
       Lookahead<T> ahead;
       if (index + 1 < end) {
         next = plan.tile(index + 1);
-        ahead = {{call.sources() + next.source, next.program->source_chunks, tile.program->groups},
-                 {call.targets() + next.target, next.program->target_chunks, tile.program->groups}};
+        const Program& coming = *next.program;
+        if (!coming.source_chunks.empty() || !coming.target_chunks.empty()) {
+          ahead = {true,
+                   {streams[0], next.source, coming.source_chunks, tile.program->groups},
+                   {streams[1], next.target, coming.target_chunks, tile.program->groups}};
+        }
       }
       run_tile<needs>(tile, ahead, source, reduction, sink, {own, field}, {own + buffer, field});
     }

@@ -50,14 +50,10 @@ struct Elements {
 
 template <WholeWindowRule Rule, class T>
 void choose_in_windows(const Rule& rule, const Forward<T>& call) {
-  using V = simd::Pack<T>;
   const Geometry& geometry = call.geometry;
   const TapWriter taps = reserve_taps(*call.record, geometry);
 
-  // Each output holds its own random number until the choice replaces it.
-  draw<V>(geometry, call.threads, call.key, DrawPer::output,
-          [y = call.y](Index offset, simd::Prefix<V> lanes, V uniform)
-              POOLFOLD_LAMBDA { simd::store(y + offset, uniform, lanes); });
+  draw_into_output(call, DrawPer::output);
 
   if (geometry.product(&Axis::most_elements) <= most_listed_taps) {
     return sweep<Needs{.tap_numbers = true, .every_tap = true}>(

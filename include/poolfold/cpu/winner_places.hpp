@@ -33,6 +33,9 @@ class WinnerPlaces {
     }
   }
 
+  /// Each tap's offset from the start of its window, or null if there are too many.
+  const std::size_t* table() const { return table_; }
+
   POOLFOLD_INLINE Index place(std::size_t start, Index tap) const {
     return static_cast<Index>(start + (table_ != nullptr ? table_[tap] : offset_of(tap)));
   }

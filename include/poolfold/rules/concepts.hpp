@@ -78,6 +78,20 @@ concept PreparedRule = requires(const R& rule) {
   rule.template prepare<float>();
 };
 
+/// What a rule's `map` costs, if it declares `static constexpr Cost cost`.
+enum class Cost {
+  trivial,
+  root,   ///< Worth mapping each element only once.
+  power,  ///< Besides, so much that kernels tuned to a window size would gain little.
+};
+template <class R>
+inline constexpr Cost cost_of = [] {
+  if constexpr (requires { R::cost; })
+    return R::cost;
+  else
+    return Cost::trivial;
+}();
+
 /// What the interface needs to know at compile time.
 template <class R>
 struct RuleTraits {

@@ -9,7 +9,7 @@ namespace poolfold::inline POOLFOLD_TARGET {
 /// Source: Hssayni and Ettaouil (2021).
 struct LHalf {
   static constexpr const char* name = "l_half";
-  static constexpr bool costly_map = true;
+  static constexpr Cost cost = Cost::root;
 
   template <class V>
   POOLFOLD_FUNCTION static V map(V x) {

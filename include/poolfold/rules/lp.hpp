@@ -17,7 +17,7 @@ enum class LpScale { norm, over_count, mean };
 template <class T>
 class PowerSum {
  public:
-  static constexpr bool costly_map = true;
+  static constexpr Cost cost = Cost::power;
 
   PowerSum(double p, LpScale scale) : p_(p), scale_(scale) {}
 

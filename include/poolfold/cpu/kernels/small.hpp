@@ -64,6 +64,8 @@ struct SmallReader : Blocks<Source, 1> {
     if constexpr (pick_last) {
       State merged[2]{fold_lines<true>(reduction, 0), fold_lines<true>(reduction, 1)};
       total[0] = fold_line(reduction, 0, merged);
+    } else if constexpr (std::is_base_of_v<Unnumbered, Reduction>) {
+      total[0] = fold_lines<true>(reduction, 0);
     } else {
       total[0] = in_order_ ? fold_lines<true>(reduction, 0) : fold_lines<false>(reduction, 0);
     }

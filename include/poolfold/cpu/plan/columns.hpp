@@ -22,15 +22,17 @@ class RowSplitter {
       : line_(line), inner_(inner), lanes_(lanes) {}
 
   /// Adds to `known` the Columns that it lacks.
-  POOLFOLD_COLD std::vector<Part> split(std::vector<std::unique_ptr<Columns>>& known) const {
+  POOLFOLD_COLD std::vector<Part> split(std::vector<Columns>& known) const {
+    // Blocks that need only one vector load half as much. Take them if they are no more in number.
+    const bool from_one = count_blocks(1) <= count_blocks(2);
     std::vector<Part> blocks;
     for (Index target = 0; target < line_.length() * inner_;) {
-      const int count = block_lanes(target);
+      const int count = block_lanes(target, from_one ? 1 : 2);
       const Extent all = extent(target, count, 0, most_taps);
       const Index source = all.empty() ? 0 : all.first;
-      auto columns = std::make_unique<Columns>(describe(target, count, source));
+      Columns columns = describe(target, count, source);
       std::size_t index = 0;
-      while (index < known.size() && *known[index] != *columns) ++index;
+      while (index < known.size() && known[index] != columns) ++index;
       if (index == known.size()) known.push_back(std::move(columns));
       blocks.push_back({source, target, index});
       target += count;
@@ -82,10 +84,18 @@ class RowSplitter {
     return count;
   }
 
-  int block_lanes(Index target) const {
-    const int from_two = fitting(target, most_taps, 2 * Index{lanes_});
+  int block_lanes(Index target, Index vectors) const {
+    const int whole_windows = fitting(target, most_taps, vectors * lanes_);
+    if (vectors == 1) return (std::max)(whole_windows, 1);
     // Wide windows take several segments, and each should serve a vector's worth of taps.
-    return (std::max)(from_two, fitting(target, 1, lanes_));
+    return (std::max)(whole_windows, fitting(target, 1, lanes_));
+  }
+
+  Index count_blocks(Index vectors) const {
+    Index count = 0;
+    for (Index target = 0; target < line_.length() * inner_; ++count)
+      target += block_lanes(target, vectors);
+    return count;
   }
 
   Columns describe(Index first_target, int count, Index source) const {

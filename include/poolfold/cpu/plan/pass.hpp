@@ -6,7 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+
 #include <vector>
 
 #include "poolfold/window/geometry.hpp"
@@ -127,7 +127,7 @@ struct Pattern {
 struct Pass {
   Reading reading = Reading::direct;
   std::vector<Pattern> patterns;
-  std::vector<std::unique_ptr<Columns>> columns;
+  std::vector<Columns> columns;  ///< Patterns point into it, so a pass is moved and never copied.
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

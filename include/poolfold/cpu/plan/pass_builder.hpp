@@ -1,7 +1,6 @@
 // Walks a tile in memory order, forms blocks, and groups those that share a pattern.
 #pragma once
 
-#include <map>
 #include <utility>
 
 #include "poolfold/cpu/plan/columns.hpp"
@@ -100,10 +99,18 @@ class PassBuilder {
   }
 
   void add_block(const Place& place) {
-    const auto [entry, is_new] = pattern_indices_.try_emplace(place.key, pass_.patterns.size());
-    if (is_new) add_pattern(place.key);
-    Pattern& pattern = pass_.patterns[entry->second];
-    pattern.blocks.resize((pattern.count / group_size + 1) * group_size);
+    // Rows repeat their patterns in order, so the search goes round from the latest one.
+    std::size_t misses = 0;
+    for (; misses < keys_.size() && keys_[latest_] != place.key; ++misses)
+      latest_ = (latest_ + 1) % keys_.size();
+    if (misses == keys_.size()) {
+      latest_ = keys_.size();
+      keys_.push_back(place.key);
+      add_pattern(place.key);
+    }
+    Pattern& pattern = pass_.patterns[latest_];
+    while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % group_size != 0)
+      pattern.blocks.push_back({});
     for (std::size_t i = pattern.count++; i < pattern.blocks.size(); ++i)
       pattern.blocks[i] = {place.source, place.target};
   }
@@ -115,7 +122,7 @@ class PassBuilder {
     const PerSpatialAxis strides{source_[1], source_[2], source_[3]};
 
     Pattern& pattern = pass_.patterns.emplace_back();
-    pattern.lanes = picked ? pass_.columns[key[2]]->lanes : static_cast<int>(key[3]);
+    pattern.lanes = picked ? pass_.columns[key[2]].lanes : static_cast<int>(key[3]);
     for (const Reach& reach : reaches) {
       pattern.real *= static_cast<double>(reach.real);
       pattern.padded *= static_cast<double>(reach.padded);
@@ -130,7 +137,7 @@ class PassBuilder {
       const Index count = reaches[request_.geometry.logical(n)].taps.count;
       if (count > 1) pattern.last_axis_taps = static_cast<std::size_t>(count);
     }
-    if (picked) pattern.columns = pass_.columns[key[2]].get();
+    if (picked) pattern.columns = &pass_.columns[key[2]];
     if (picked && request_.needs.every_tap) {
       pattern.steps = list_steps(pattern.taps, *pattern.columns,
                                  request_.geometry.reversed && !request_.needs.backward);
@@ -155,7 +162,8 @@ class PassBuilder {
   PerDimension source_;
   PerDimension target_;
   Pass pass_;
-  std::map<Key, std::size_t> pattern_indices_;
+  std::vector<Key> keys_;  // Of the patterns.
+  std::size_t latest_ = 0;
   Place run_{};
   Index run_length_ = 0;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
+#include <list>
 #include <vector>
 
 #include "poolfold/cpu/plan/footprint.hpp"
@@ -43,7 +43,7 @@ class Plan {
     }
     source_strides_ = dense_strides(source_lengths);
     target_strides_ = dense_strides(target_lengths);
-    programs_.resize(kinds);
+    programs_ = std::vector<Program>(kinds);
     for (std::size_t kind = 0; kind < kinds; ++kind) add_program(request, stages, kind);
   }
 
@@ -120,15 +120,16 @@ POOLFOLD_NOINLINE inline const Plan& plan_for(const Request& request) {
     Plan plan;
   };
   constexpr std::size_t most_plans = 64;
-  thread_local std::array<std::unique_ptr<Entry>, most_plans> latest_first;
+  thread_local std::list<Entry> latest_first;
 
-  std::size_t at = 0;
-  while (at + 1 < most_plans && latest_first[at] && latest_first[at]->request != request) ++at;
-  if (!latest_first[at] || (at + 1 == most_plans && latest_first[at]->request != request)) {
-    latest_first[at].reset(new Entry{request, Plan(request)});
+  for (auto entry = latest_first.begin(); entry != latest_first.end(); ++entry) {
+    if (entry->request != request) continue;
+    latest_first.splice(latest_first.begin(), latest_first, entry);
+    return entry->plan;
   }
-  for (; at > 0; --at) latest_first[at].swap(latest_first[at - 1]);
-  return latest_first[0]->plan;
+  latest_first.push_front({request, Plan(request)});
+  if (latest_first.size() > most_plans) latest_first.pop_back();
+  return latest_first.front().plan;
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

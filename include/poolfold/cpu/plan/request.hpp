@@ -11,11 +11,15 @@ enum class Premap : char { never, if_windows_overlap, always };
 struct Needs {
   /// Backward, the targets are the inputs, and their sources are the windows that hold them.
   bool backward = false;
+  /// Backward, x is read as dx is written.
+  bool reads_input = false;
   bool counts = false;
   bool tap_numbers = false;
   /// The reduction visits taps one by one, so neither rows nor axes may be merged first.
   bool every_tap = false;
   Premap premap = Premap::never;
+  /// Readers of fixed size are worth their compile time, which they are not if the rule is slow.
+  bool small_readers = true;
 
   bool operator==(const Needs&) const = default;
 };
@@ -45,10 +49,10 @@ struct Request {
     return static_cast<double>(axis.*source_length()) / static_cast<double>(axis.*target_length());
   }
 
-  /// Whether the tensors are so large that kernels should fetch them ahead. Wide layouts are read
-  /// nearly in order, so the processor keeps up until they outgrow its last cache.
+  /// Whether kernels should fetch ahead. Within its last cache, the processor keeps up with stores
+  /// in any order and with loads that are nearly in order, as those of wide layouts are forward.
   bool prefetches() const {
-    const Index least_bytes = narrow() && !needs.backward ? 2 << 20 : 16 << 20;
+    const Index least_bytes = (needs.backward ? needs.reads_input : narrow()) ? 2 << 20 : 16 << 20;
     return (geometry.inputs() + geometry.outputs()) * scalar_bytes > least_bytes;
   }
 
