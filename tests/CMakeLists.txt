@@ -15,9 +15,12 @@ endfunction()
 find_package(Threads REQUIRED)
 poolfold_test(operator_tests
   SOURCES support/harness_float.cpp support/harness_double.cpp support/problem.cpp support/reference.cpp
-          support/checks.cpp cases_test.cpp cpu/kernels_test.cpp rules/rules_test.cpp
+          support/checks.cpp cases_test.cpp cpu/kernels_test.cpp rules/rules_test.cpp simd/power_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
+poolfold_test(interface_tests SOURCES pool_test.cpp cpu/resources_test.cpp LIBRARIES Threads::Threads)
 target_compile_definitions(operator_tests PRIVATE EIGEN_USE_THREADS)
+target_compile_definitions(interface_tests PRIVATE EIGEN_USE_THREADS)
 
 add_subdirectory(association)
+add_subdirectory(compile)
 add_subdirectory(train_cnn)

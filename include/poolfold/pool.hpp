@@ -89,6 +89,7 @@ class Pool {
     static_assert(sizeof...(Generator) > 0 || !Traits::is_random,
                   "this rule is random: train it with forward(x, saved, generator)");
     with_forward_call(x, y, [&](const Placement& placement, auto call) {
+      cpu::check_training(rule_, call);
       visit_rule(rule_, [&]<class Held>(const Held& /*rule*/) {
         if constexpr (RuleTraits<Held>::is_random) {
           call.key = (0 + ... + std::uniform_int_distribution<std::uint64_t>{}(generator));

@@ -29,6 +29,15 @@ void infer(const Rules& rules, const Forward<T>& call) {
   });
 }
 
+/// Refuses what `train` cannot do.
+template <class Rules, class T>
+void check_training(const Rules& rules, const Forward<T>& call) {
+  visit_prepared<T>(rules, [&]<class Rule>(const Rule& /*rule*/) {
+    if constexpr (!FoldingRule<Rule> || RuleTraits<Rule>::is_random)
+      require_numberable_taps(call.geometry);
+  });
+}
+
 template <class Rules, class T>
 void train(const Rules& rules, const Forward<T>& call) {
   visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {

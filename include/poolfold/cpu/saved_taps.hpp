@@ -56,12 +56,15 @@ inline bool needs_wide_taps(const Geometry& geometry, int spare_numbers) {
   return geometry.product<double>(&Axis::size) + spare_numbers > 256;
 }
 
-inline TapWriter reserve_taps(Record& record, const Geometry& geometry, int spare_numbers = 0) {
+inline void require_numberable_taps(const Geometry& geometry) {
   constexpr auto most = (std::numeric_limits<std::int32_t>::max)();
   if (geometry.product<double>(&Axis::size) > most) {
     refuse("a window has ", geometry.product<double>(&Axis::size),
            " taps; training with a rule that picks one allows ", most);
   }
+}
+
+inline TapWriter reserve_taps(Record& record, const Geometry& geometry, int spare_numbers = 0) {
   const bool wide = needs_wide_taps(geometry, spare_numbers);
   return {record.taps.reserve<std::uint8_t>(geometry.outputs() * (wide ? 4 : 1)), wide};
 }

@@ -1,17 +1,10 @@
 // A sweep reads every target's sources, reduces them and writes the result: pooling, or its
-// gradient. It takes a Source and a Reduction (see kernels/blocks.hpp) and a
-//
-//   Sink       void write(offset, prefix, result, counts)
+// gradient. It shares a plan's tiles among threads, and leads each tile's passes through scratch.
 #pragma once
 
 #include "poolfold/cpu/call.hpp"
-#include "poolfold/cpu/kernels/direct.hpp"
-#include "poolfold/cpu/kernels/nested.hpp"
-#include "poolfold/cpu/kernels/picked.hpp"
-#include "poolfold/cpu/kernels/prefetcher.hpp"
-#include "poolfold/cpu/kernels/small.hpp"
+#include "poolfold/cpu/kernels/run_pass.hpp"
 #include "poolfold/cpu/plan/plan.hpp"
-#include "poolfold/cpu/threads.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -51,131 +44,6 @@ struct OnlyTap : Unnumbered {
   }
 };
 
-/// A Reduction that goes through the taps itself, in `visit(reader, target, results)`.
-template <class Reduction>
-concept Visiting = requires {
-  typename Reduction::Result;
-};
-
-template <class Source, class Reduction>
-struct ResultOf {
-  using Type = typename Source::State;
-};
-template <class Source, Visiting Reduction>
-struct ResultOf<Source, Reduction> {
-  using Type = typename Reduction::Result;
-};
-
-/// How many blocks fit in the registers at once.
-template <class Source, class Reduction>
-consteval std::size_t blocks_at_once() {
-  if constexpr (requires { Reduction::blocks_at_once; }) {
-    return Reduction::blocks_at_once;
-  } else {
-    // A picked block holds two vectors of rows and a total.
-    constexpr std::size_t registers = 3 * simd::Fields<typename Source::State>::count;
-    return registers * group_size < simd::vector_registers ? group_size : group_size / 2;
-  }
-}
-
-/// The kernel.
-template <class Reader, class T, class Source, class Reduction, class Sink>
-POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& ahead,
-                                  const Source& shared_source, const Reduction& shared_reduction,
-                                  const Sink& shared_sink) {
-  // The compiler knows that no store changes these copies.
-  Source source = shared_source;
-  Reduction reduction = shared_reduction;
-  Sink sink = shared_sink;
-  constexpr std::size_t width = Reader::width;
-  using Result = typename ResultOf<Source, Reduction>::Type;
-  Reader reader(source, pattern);
-  const Block* const end = pattern.blocks.data() + pattern.count;
-  std::size_t done = 0;
-  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width, done += width) {
-    if (width == group_size || done % group_size == 0) ahead.step();
-    Result results[width];
-    Index targets[width];
-    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-      reader.origins[i] = origin.source + blocks[i].source;
-      targets[i] = origin.target + blocks[i].target;
-      results[i] = Result{};
-    });
-    if constexpr (Visiting<Reduction>) {
-      reduction.visit(reader, targets[0], results);
-    } else {
-      reader.fold(reduction, results);
-    }
-    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-      // A repeated block is written twice, which only a sink that reads its target would notice.
-      if (requires { Sink::reads_target; } && blocks + i >= end) return;
-      sink.write(targets[i], reader.lanes, results[i], reader.counts);
-    });
-  }
-}
-
-/// The windows that have a reader of their own.
-template <GridShape... shapes>
-struct Small {
-  template <bool may_pick, class T, class Source, class... Rest>
-  static bool run(const Pattern& pattern, Block origin, Lookahead<T>& ahead, const Source& source,
-                  const Rest&... rest) {
-    [[maybe_unused]] const auto run_if_matching = [&]<GridShape shape>() {
-      if constexpr (shape.vectors == 0 || (may_pick && simd::vector_bytes > 0)) {
-        if (pattern.grid.shape != shape) return false;
-        run_blocks<SmallReader<shape, Source>>(pattern, origin, ahead, source, rest...);
-        return true;
-      } else {
-        return false;
-      }
-    };
-    return (run_if_matching.template operator()<shapes>() || ...);
-  }
-};
-
-using SmallForward = Small<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
-                           GridShape{2, 2, 2, 1}, GridShape{2, 2, 2, 2}, GridShape{3, 3, 2, 1},
-                           GridShape{3, 3, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
-// With tap numbers, one block's merges form a long chain. Where picks lengthen it and
-// blocks share little of it, four blocks at a time are quicker.
-using SmallNumbered = Small<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
-                            GridShape{2, 2, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
-using SmallBackward = Small<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape{2, 2, 2, 0},
-                            GridShape{3, 3, 1, 0}, GridShape{1, 1, 1, 1}, GridShape{1, 2, 1, 1},
-                            GridShape{2, 2, 2, 1}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
-using SmallMap = Small<GridShape{1, 1, 1, 0}, GridShape{1, 1, 1, 1}>;
-
-template <bool wanted, class Windows>
-using SmallIf = std::conditional_t<wanted, Windows, Small<>>;
-
-/// Runs a pass with the reader that its plan chose. `may_pick` and `may_nest` say which it can have
-/// chosen, so that the other kernels are not compiled.
-template <bool may_pick, bool may_nest, class Windows, class T, class Source, class Reduction,
-          class Sink>
-void run_pass(const Pass& pass, Block origin, Lookahead<T>& ahead, const Source& source,
-              const Reduction& reduction, const Sink& sink) {
-  constexpr std::size_t width = blocks_at_once<Source, Reduction>();
-  for (const Pattern& pattern : pass.patterns) {
-    if (Windows::template run<may_pick>(pattern, origin, ahead, source, reduction, sink)) continue;
-    if (pass.reading == Reading::direct)
-      run_blocks<DirectReader<Source, width>>(pattern, origin, ahead, source, reduction, sink);
-    if constexpr (may_nest) {
-      if (pass.reading == Reading::nested)
-        run_blocks<NestedReader<Source, width>>(pattern, origin, ahead, source, reduction, sink);
-    }
-    if constexpr (may_pick && simd::vector_bytes > 0) {
-      if (pass.reading != Reading::picked) continue;
-      if (pattern.columns->two_vectors) {
-        run_blocks<PickedReader<true, Source, width>>(pattern, origin, ahead, source, reduction,
-                                                      sink);
-      } else {
-        run_blocks<PickedReader<false, Source, width>>(pattern, origin, ahead, source, reduction,
-                                                       sink);
-      }
-    }
-  }
-}
-
 /// Maps a source into scratch, where the mapping needs the windows' counts.
 template <class Source, class State>
 struct CountedMap {
@@ -195,33 +63,34 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
               const Reduction& reduction, const Sink& sink,
               StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
+  using Windows = std::conditional_t<
+      needs.backward, Gathering,
+      std::conditional_t<needs.tap_numbers && !needs.every_tap, Numbering, Pooling>>;
   const std::vector<Pass>& passes = tile.program->passes;
-  using Windows =
-      SmallIf<needs.small_readers,
-              std::conditional_t<needs.backward, SmallBackward,
-                                 std::conditional_t<needs.tap_numbers && !needs.every_tap,
-                                                    SmallNumbered, SmallForward>>>;
-  using Maps = SmallIf<needs.small_readers && needs.premap != Premap::never, SmallMap>;
   if constexpr (needs.premap != Premap::always) {
+    constexpr Readers any{.picked = true, .nested = !needs.every_tap, .fixed = needs.small_readers};
     if (passes.size() == 1) {
-      return run_pass<true, !needs.every_tap, Windows>(passes[0], {tile.source, tile.target}, ahead,
-                                                       source, reduction, sink);
+      return run_pass<any>(Windows{}, passes[0], {tile.source, tile.target}, ahead, source,
+                           reduction, sink);
     }
   }
   if constexpr (!needs.every_tap) {
-    if constexpr (needs.backward && needs.counts) {
-      run_pass<true, false, Maps>(passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
-                                  CountedMap<Source, typename Source::State>{source, written});
+    // Without a premap, only wide layouts with large windows take several passes.
+    constexpr bool premaps = needs.premap != Premap::never;
+    constexpr bool counts_first = needs.backward && needs.counts;
+    constexpr Readers first{.picked = counts_first, .fixed = premaps && needs.small_readers};
+    constexpr Readers last{.picked = premaps, .nested = needs.backward, .fixed = first.fixed};
+    if constexpr (counts_first) {
+      run_pass<first>(Mapping{}, passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
+                      CountedMap<Source, typename Source::State>{source, written});
     } else {
-      run_pass<false, false, Maps>(passes[0], {tile.source, 0}, ahead, source, reduction, written);
+      run_pass<first>(Mapping{}, passes[0], {tile.source, 0}, ahead, source, reduction, written);
     }
     for (std::size_t i = 1; i + 1 < passes.size(); ++i) {
-      run_pass<false, false, Small<>>(passes[i], {0, 0}, ahead, written, reduction, spare);
+      run_pass<Readers{}>(Shapes<>{}, passes[i], {0, 0}, ahead, written, reduction, spare);
       std::swap(written, spare);
     }
-    run_pass<needs.premap != Premap::never, needs.premap == Premap::always,
-             SmallIf<needs.premap != Premap::never, Windows>>(passes.back(), {0, tile.target},
-                                                              ahead, written, reduction, sink);
+    run_pass<last>(Windows{}, passes.back(), {0, tile.target}, ahead, written, reduction, sink);
   }
 }
 

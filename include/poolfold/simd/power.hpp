@@ -88,14 +88,14 @@ class Power {
 
     const V t = (m - 1) / (m + 1);
     const V large = coarse * e;
-    const V small = fine * e + exponent * t * polynomial(log2_series, t * t);
+    const V rest = fine * e + exponent * t * polynomial(log2_series, t * t);
 
     // Two normal powers of two, applied in turn, reach past both ends of the range.
     constexpr T reach = 2 * (bias - 1);
-    const V clamped = -at_least(-at_least(large + small, splat<V>(-reach)), splat<V>(-reach));
+    const V clamped = -at_least(-at_least(large + rest, splat<V>(-reach)), splat<V>(-reach));
     const Whole both_biased = convert<Whole>(clamped + static_cast<T>(2 * bias + 0.5));
     const V whole = convert<V>(both_biased) - static_cast<T>(2 * bias);
-    const V fraction = select(abs(clamped) < reach, large - whole + small, V{});
+    const V fraction = select(abs(clamped) < reach, large - whole + rest, V{});
     const Bits first = convert<Bits>(both_biased >> 1);
     const Bits second = convert<Bits>(both_biased) - first;
     const V result = factor * polynomial(exp2_series, fraction) * as<V>(first << mantissa_bits) *

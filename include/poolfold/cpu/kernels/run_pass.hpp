@@ -1,0 +1,130 @@
+// Runs one pass: a reader and a Reduction (see blocks.hpp) give each block's result to a
+//
+//   Sink       void write(offset, prefix, result, counts)
+#pragma once
+
+#include "poolfold/cpu/kernels/direct.hpp"
+#include "poolfold/cpu/kernels/nested.hpp"
+#include "poolfold/cpu/kernels/picked.hpp"
+#include "poolfold/cpu/kernels/prefetcher.hpp"
+#include "poolfold/cpu/kernels/small.hpp"
+
+namespace poolfold::inline POOLFOLD_TARGET::cpu {
+
+/// A Reduction that goes through the taps itself, in `visit(reader, target, results)`.
+template <class Reduction>
+concept Visiting = requires {
+  typename Reduction::Result;
+};
+
+template <class Source, class Reduction>
+struct ResultOf {
+  using Type = typename Source::State;
+};
+template <class Source, Visiting Reduction>
+struct ResultOf<Source, Reduction> {
+  using Type = typename Reduction::Result;
+};
+
+/// How many blocks fit in the registers at once.
+template <class Source, class Reduction>
+consteval std::size_t blocks_at_once() {
+  if constexpr (requires { Reduction::blocks_at_once; }) {
+    return Reduction::blocks_at_once;
+  } else {
+    // A picked block holds two vectors of rows and a total.
+    constexpr std::size_t registers = 3 * simd::Fields<typename Source::State>::count;
+    return registers * group_size < simd::vector_registers ? group_size : group_size / 2;
+  }
+}
+
+/// The kernel.
+template <class Reader, class T, class Source, class Reduction, class Sink>
+POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& ahead,
+                                  const Source& shared_source, const Reduction& shared_reduction,
+                                  const Sink& shared_sink) {
+  // The compiler knows that no store changes these copies.
+  Source source = shared_source;
+  Reduction reduction = shared_reduction;
+  Sink sink = shared_sink;
+  constexpr std::size_t width = Reader::width;
+  using Result = typename ResultOf<Source, Reduction>::Type;
+  Reader reader(source, pattern);
+  const Block* const end = pattern.blocks.data() + pattern.count;
+  std::size_t done = 0;
+  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width, done += width) {
+    if (width == group_size || done % group_size == 0) ahead.step();
+    Result results[width];
+    Index targets[width];
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      reader.origins[i] = origin.source + blocks[i].source;
+      targets[i] = origin.target + blocks[i].target;
+      results[i] = Result{};
+    });
+    if constexpr (Visiting<Reduction>) {
+      reduction.visit(reader, targets[0], results);
+    } else {
+      reader.fold(reduction, results);
+    }
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+      // A repeated block is written twice, which only a sink that reads its target would notice.
+      if (requires { Sink::reads_target; } && blocks + i >= end) return;
+      sink.write(targets[i], reader.lanes, results[i], reader.counts);
+    });
+  }
+}
+
+template <GridShape... shapes>
+struct Shapes {};
+
+// The windows that have a reader of their own: 2 and 3 wide, at strides 1 and 2. Each costs compile
+// time. The fields are lines, taps, fresh lines and vectors.
+using Mapping = Shapes<GridShape{1, 1, 1, 0}, GridShape{1, 1, 1, 1}>;
+using Pooling = Shapes<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
+                       GridShape{2, 2, 2, 1}, GridShape{2, 2, 2, 2}, GridShape{3, 3, 2, 1},
+                       GridShape{3, 3, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+// With tap numbers, one block's merges form a long chain. Where picks lengthen it and blocks share
+// little of it, four blocks at a time are quicker.
+using Numbering = Shapes<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
+                         GridShape{2, 2, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+using Gathering = Shapes<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape{2, 2, 2, 0},
+                         GridShape{3, 3, 1, 0}, GridShape{1, 1, 1, 1}, GridShape{1, 2, 1, 1},
+                         GridShape{2, 2, 2, 1}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
+
+/// The readers that a plan can choose for some pass, beside the direct one. No others are compiled.
+struct Readers {
+  bool picked = false;
+  bool nested = false;
+  bool fixed = false;
+};
+
+template <class T, class Source, class Reduction, class Sink>
+using Kernel = void (*)(const Pattern&, Block, Lookahead<T>&, const Source&, const Reduction&,
+                        const Sink&);
+
+template <Readers readers, GridShape... shapes, class T, class Source, class Reduction, class Sink>
+void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Lookahead<T>& ahead,
+              const Source& source, const Reduction& reduction, const Sink& sink) {
+  constexpr std::size_t width = blocks_at_once<Source, Reduction>();
+  constexpr bool may_pick = readers.picked && simd::vector_bytes > 0;
+  for (const Pattern& pattern : pass.patterns) {
+    Kernel<T, Source, Reduction, Sink> kernel = run_blocks<DirectReader<Source, width>>;
+    if constexpr (readers.nested) {
+      if (pass.reading == Reading::nested) kernel = run_blocks<NestedReader<Source, width>>;
+    }
+    if constexpr (may_pick) {
+      if (pass.reading == Reading::picked) kernel = run_blocks<PickedReader<false, Source, width>>;
+      if (pattern.columns && pattern.columns->two_vectors)
+        kernel = run_blocks<PickedReader<true, Source, width>>;
+    }
+    [[maybe_unused]] const auto take_if_matching = [&]<GridShape shape>() POOLFOLD_LAMBDA {
+      if constexpr (readers.fixed && (may_pick || shape.vectors == 0)) {
+        if (pattern.grid.shape == shape) kernel = run_blocks<SmallReader<shape, Source>>;
+      }
+    };
+    (take_if_matching.template operator()<shapes>(), ...);
+    kernel(pattern, origin, ahead, source, reduction, sink);
+  }
+}
+
+}  // namespace poolfold::inline POOLFOLD_TARGET::cpu
