@@ -1,41 +1,18 @@
 #include <limits>
 
+#include "floor.hpp"
 #include "workload.hpp"
 
 namespace bench {
-namespace {
-
-namespace simd = pf::simd;
-
-// Reads and writes in step, in the tensors' own proportion, as a pooling kernel has to.
-void stream(const Tensor& from, const Tensor* also_from, Tensor& to) {
-  using Pack = simd::Pack<float>;
-  constexpr Index lanes = simd::lanes<Pack>;
-  constexpr Index unit = 4 * lanes;
-  const Index reads = from.size() / unit;
-  const Index writes = to.size() / unit;
-  const float* source = from.data();
-  const float* extra = also_from != nullptr ? also_from->data() : nullptr;
-  float* target = to.data();
-  const auto sum = [](const float* at) {
-    return simd::load<Pack>(at) + simd::load<Pack>(at + lanes) + simd::load<Pack>(at + 2 * lanes) +
-           simd::load<Pack>(at + 3 * lanes);
-  };
-  Pack value{};
-  for (Index written = 0, owed = 0; written < writes * unit; written += unit) {
-    for (owed += reads; owed >= writes; owed -= writes, source += unit) value += sum(source);
-    if (extra != nullptr) value += sum(extra + written);
-    pf::unroll<4>([&](std::size_t i) { simd::store(target + written + i * lanes, value); });
-  }
-}
-
-}  // namespace
 
 std::function<void()> floor_call(Workload& work, Phase phase) {
-  if (phase != Phase::backward) return [&work] { stream(work.x, nullptr, work.y); };
+  if (phase != Phase::backward)
+    return [&work] { stream(elements(work.x), nullptr, elements(work.y)); };
   const bool reads_x =
       std::holds_alternative<pf::Lp>(work.rule) || std::holds_alternative<pf::LHalf>(work.rule);
-  return [&work, reads_x] { stream(work.dy, reads_x ? &work.x : nullptr, work.dx); };
+  return [&work, reads_x] {
+    stream(elements(work.dy), reads_x ? work.x.data() : nullptr, elements(work.dx));
+  };
 }
 
 std::function<void()> patches_call(Workload& work, Phase phase) {

@@ -8,7 +8,7 @@ function(poolfold_test name)
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE poolfold_program GTest::gmock_main ${arg_LIBRARIES})
-  gtest_discover_tests(${name} PROPERTIES ENVIRONMENT "POOLFOLD_SHARED_DIR=${POOLFOLD_SHARED_DIR}"
+  gtest_discover_tests(${name} PROPERTIES LABELS ${name} ENVIRONMENT "POOLFOLD_SHARED_DIR=${POOLFOLD_SHARED_DIR}"
                        DISCOVERY_TIMEOUT 60)
 endfunction()
 

@@ -116,10 +116,11 @@ TEST(Pool, TakesMatricesArraysAndVectors) {
 }
 
 TEST(Pool, TakesMapsAndExpressions) {
-  std::array<float, 12> memory{0, 0, 1, 2, 3, 4, 5, 6, 7, -1, -1, -1};
+  std::vector<float> memory{0, 0, 1, 2, 3, 4, 5, 6, 7, -1, -1, -1};
+  memory.resize(64);
   const Eigen::TensorMap<const Tensor> x(&memory[1], 1, 1, 2, 4);
   halve(x, Eigen::TensorMap<Tensor>(&memory[9], 1, 1, 1, 2));
-  EXPECT_THAT(std::vector(&memory[9], memory.end()), testing::ElementsAre(5, 7, -1));
+  EXPECT_THAT(std::vector(&memory[9], &memory[12]), testing::ElementsAre(5, 7, -1));
 
   using ConstElements = Eigen::Tensor<const float, 4, Eigen::RowMajor>;
   EXPECT_THAT(values(halve(Eigen::TensorMap<ConstElements>(&memory[1], 1, 1, 2, 4))),

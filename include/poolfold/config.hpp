@@ -35,7 +35,7 @@ namespace poolfold::inline POOLFOLD_TARGET {
 using Index = Eigen::Index;
 
 template <class Step, std::size_t... i>
-POOLFOLD_FUNCTION void unroll(Step step, std::index_sequence<i...> /*indices*/) {
+POOLFOLD_FUNCTION void unroll([[maybe_unused]] Step step, std::index_sequence<i...> /*indices*/) {
   (step(i), ...);
 }
 

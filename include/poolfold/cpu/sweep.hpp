@@ -75,11 +75,11 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
     }
   }
   if constexpr (!needs.every_tap) {
-    // Without a premap, only wide layouts with large windows take several passes.
+    // Without a premap, only large windows take several passes.
     constexpr bool premaps = needs.premap != Premap::never;
     constexpr bool counts_first = needs.backward && needs.counts;
     constexpr Readers first{.picked = counts_first, .fixed = premaps && needs.small_readers};
-    constexpr Readers last{.picked = premaps, .nested = needs.backward, .fixed = first.fixed};
+    constexpr Readers last{.picked = true, .nested = needs.backward, .fixed = first.fixed};
     if constexpr (counts_first) {
       run_pass<first>(Mapping{}, passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
                       CountedMap<Source, typename Source::State>{source, written});

@@ -14,7 +14,8 @@ class PerAxis {
  public:
   using Values = std::array<Index, static_cast<std::size_t>(D)>;
 
-  constexpr PerAxis() = default;
+  // Not defaulted: GCC 12 crashes on that when a Window is nested in another braced list.
+  constexpr PerAxis() noexcept {}
   constexpr PerAxis(const Values& values) : values_(values), set_(true) {}
   template <std::integral I>
   constexpr PerAxis(I all) : set_(true) {

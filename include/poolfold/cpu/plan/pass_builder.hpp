@@ -69,10 +69,7 @@ class PassBuilder {
   };
 
   // Whether a nested block's lanes run along the window.
-  bool chunked() const {
-    return pass_.reading == Reading::nested && request_.narrow() &&
-           !untouched(request_.geometry.axes[2]);
-  }
+  bool chunked() const { return pass_.reading == Reading::nested && request_.narrow(); }
 
   // Pixels of one kind that follow each other in both tensors form a run, which fills whole
   // vectors whatever `inner` is.

@@ -27,7 +27,7 @@ struct Tile {
 class Plan {
  public:
   POOLFOLD_COLD explicit Plan(Request request) {
-    request.geometry = join_whole_axes(request.geometry, request.needs);
+    request.geometry = simplify(request.geometry, request.needs);
     const std::vector<Stage> stages = choose_stages(request);
     const TileSizer sizer(request, stages.size() > 1);
     PerDimension source_lengths{};

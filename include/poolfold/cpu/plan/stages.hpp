@@ -17,21 +17,26 @@ struct Stage {
   Reading reading = Reading::direct;
 };
 
-/// Joins the fastest axes where a window covers them whole: a global 7x7 is one run of 49.
-inline Geometry join_whole_axes(Geometry geometry, Needs needs) {
-  if (needs.tap_numbers && geometry.reversed) return geometry;  // Numbers would not follow memory.
+/// Whether an axis passes through as it is.
+inline bool untouched(const Axis& axis) {
+  return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
+}
+
+/// The same work with longer runs in memory. Fastest axes that are not pooled join `inner`, and
+/// those that a window covers whole join each other: a global 7x7 is one run of 49.
+inline Geometry simplify(Geometry geometry, Needs needs) {
   auto& axes = geometry.axes;
+  for (std::size_t a = 0; a < spatial_axes && untouched(axes[2]); ++a) {
+    geometry.inner *= axes[2].input;
+    axes = {Axis{}, axes[0], axes[1]};
+  }
+  if (needs.tap_numbers && geometry.reversed) return geometry;  // Numbers would not follow memory.
   const auto unpadded = [](const Axis& axis) { return axis.whole() && axis.pad_end == 0; };
-  for (int joins = 0; joins < 2 && unpadded(axes[1]) && unpadded(axes[2]); ++joins) {
+  for (std::size_t a = 1; a < spatial_axes && unpadded(axes[1]) && unpadded(axes[2]); ++a) {
     const Index length = axes[1].input * axes[2].input;
     axes = {Axis{}, axes[0], Axis{length, 1, length, length}};
   }
   return geometry;
-}
-
-/// Whether an axis passes through as it is.
-inline bool untouched(const Axis& axis) {
-  return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
 }
 
 /// The reading for a pass that pools all axes at once.
@@ -40,7 +45,7 @@ POOLFOLD_COLD inline Reading choose_reading(const Request& request) {
   const Index rows = request.most_sources(axes[0]) * request.most_sources(axes[1]);
   const Index columns = request.most_sources(axes[2]);
   const bool every_tap = request.needs.every_tap;
-  if (!request.narrow() || untouched(axes[2])) {
+  if (!request.narrow()) {
     return every_tap || rows * columns <= most_listed_taps ? Reading::direct : Reading::nested;
   }
   if (every_tap) return Reading::picked;
@@ -57,11 +62,38 @@ POOLFOLD_COLD inline Reading choose_reading(const Request& request) {
   return rows * vectors + 2 * halvings < picked ? Reading::nested : Reading::picked;
 }
 
+/// In taps: a store, and the traffic to the second-level cache.
+inline constexpr double cost_of_a_pass = 3;
+
+/// A picked block merges the rows of every vector that it loads, and its neighbours load them
+/// again. Whether merging each row only once, in passes of their own, costs less.
+POOLFOLD_COLD inline bool better_rows_first(const Request& request) {
+  if (!request.narrow() || request.needs.every_tap) return false;
+  const auto& axes = request.geometry.axes;
+  double rows = 1;
+  double in_passes = 0;
+  for (std::size_t a = 0; a < spatial_axes; ++a) {
+    const Index taps = request.most_sources(axes[a]);
+    if (taps > most_listed_taps) return false;
+    if (a == 2 || untouched(axes[a])) continue;
+    if (request.sources_per_target(axes[a]) > 2) return false;  // Few rows are shared.
+    rows *= static_cast<double>(taps);
+    in_passes += static_cast<double>(taps) + cost_of_a_pass;
+  }
+  // In whole vectors, for one row.
+  const Index length = axes[2].*request.source_length() * request.geometry.inner;
+  const Index shared =
+      (std::max)(axes[2].span() - axes[2].stride, Index{0}) * request.geometry.inner;
+  const Index loaded =
+      ceil_divide(length, request.lanes) * (1 + ceil_divide(shared, request.lanes));
+  const auto vectors = static_cast<double>(length) / request.lanes;
+  return length > request.lanes && in_passes > 0 && rows > 4 &&
+         in_passes * vectors < (rows - 1) * static_cast<double>(loaded) * 0.75;
+}
+
 /// Whether one pass per axis, through scratch, costs fewer loads and stores than a single pass.
 POOLFOLD_COLD inline bool better_axis_by_axis(const Request& request) {
-  // A picked block merges its rows first anyway.
   if (request.narrow() || request.needs.every_tap) return false;
-  constexpr double cost_of_a_pass = 3;  // In taps: a store, and the traffic to the second cache.
   double at_once = 1;
   double by_axis = 0;
   double targets = 1;
@@ -80,7 +112,10 @@ POOLFOLD_COLD inline bool better_axis_by_axis(const Request& request) {
 POOLFOLD_COLD inline std::vector<Stage> choose_stages(const Request& request) {
   const Geometry& geometry = request.geometry;
   const bool by_axis = better_axis_by_axis(request);
-  const Reading reading = by_axis ? Reading::direct : choose_reading(request);
+  const bool rows_first = better_rows_first(request);
+  const Reading reading = by_axis      ? Reading::direct
+                          : rows_first ? Reading::picked
+                                       : choose_reading(request);
 
   // A picked block maps a vector once for all its taps along the fastest axis.
   double reads_per_source = 1;
@@ -102,17 +137,21 @@ POOLFOLD_COLD inline std::vector<Stage> choose_stages(const Request& request) {
     const bool lanes_differ = request.needs.backward && request.needs.counts && counts_vary;
     stages.push_back({{}, request.narrow() && lanes_differ ? Reading::picked : Reading::direct});
   }
-  if (!by_axis) {
+  if (!by_axis && !rows_first) {
     stages.push_back({{Progress::pooling, Progress::pooling, Progress::pooling}, reading});
     return stages;
   }
-  // Logically last axis first: then each pass meets its taps in the order that settles ties.
+  // Logically last axis first: then each direct pass meets its taps in the order that settles ties.
+  // A picked pass settles them in any order, so it can wait until the end.
   for (std::size_t n = spatial_axes; n-- > 0;) {
     const std::size_t a = geometry.logical(n);
+    if (rows_first && a == 2) continue;
     stage.axes[a] = Progress::pooling;
     if (!untouched(geometry.axes[a])) stages.push_back(stage);
     stage.axes[a] = Progress::pooled;
   }
+  if (rows_first)
+    stages.push_back({{Progress::pooled, Progress::pooled, Progress::pooling}, reading});
   return stages;
 }
 
