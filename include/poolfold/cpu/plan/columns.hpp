@@ -10,6 +10,14 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+/// Where `columns` are in the list, to which they are added if need be.
+POOLFOLD_COLD inline std::size_t index_of(const Columns& columns, std::vector<Columns>& known) {
+  std::size_t index = 0;
+  while (index < known.size() && known[index] != columns) ++index;
+  if (index == known.size()) known.push_back(columns);
+  return index;
+}
+
 class RowSplitter {
  public:
   struct Part {
@@ -30,11 +38,7 @@ class RowSplitter {
       const int count = block_lanes(target, from_one ? 1 : 2);
       const Extent all = extent(target, count, 0, most_taps);
       const Index source = all.empty() ? 0 : all.first;
-      Columns columns = describe(target, count, source);
-      std::size_t index = 0;
-      while (index < known.size() && known[index] != columns) ++index;
-      if (index == known.size()) known.push_back(std::move(columns));
-      blocks.push_back({source, target, index});
+      blocks.push_back({source, target, index_of(describe(target, count, source), known)});
       target += count;
     }
     return blocks;

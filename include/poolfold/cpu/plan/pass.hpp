@@ -118,7 +118,6 @@ struct Pattern {
   std::vector<Step> steps;
   Nest nest;
   Grid grid;
-  std::size_t last_axis_taps = 1;  ///< Along the logically last axis that has several.
   std::size_t count = 0;
   std::vector<Block>
       blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.

@@ -6,6 +6,7 @@
 #include "poolfold/cpu/plan/columns.hpp"
 #include "poolfold/cpu/plan/grid.hpp"
 #include "poolfold/cpu/plan/patterns.hpp"
+#include "poolfold/cpu/plan/short_rows.hpp"
 #include "poolfold/cpu/plan/tiling.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -34,6 +35,7 @@ class PassBuilder {
     if (reading == Reading::picked) {
       blocks = RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns);
     }
+    const bool short_rows = blocks.size() == 1 && 2 * pass_.columns[0].lanes <= request_.lanes;
     for (Index outer = 0; outer < shape_.outer; ++outer) {
       for (Index i = 0; i < slowest.length(); ++i) {
         for (Index j = 0; j < middle.length(); ++j) {
@@ -43,13 +45,18 @@ class PassBuilder {
               outer * target_[0] + i * target_[1] + j * target_[2]};
           if (reading != Reading::picked) add_pixels(row);
           for (const RowSplitter::Part& block : blocks) {
-            add_block(row.moved(block.columns, block.source, block.target));
+            const Place place = row.moved(block.columns, block.source, block.target);
+            if (short_rows)
+              add_short_row(place);
+            else
+              add_block(place);
           }
         }
       }
     }
     end_run();
-    for (Pattern& pattern : pass_.patterns) add_grid(pattern);
+    end_short_rows();
+    for (std::size_t i = 0; i < keys_.size(); ++i) describe(keys_[i], pass_.patterns[i]);
     return std::move(pass_);
   }
 
@@ -95,6 +102,24 @@ class PassBuilder {
     run_length_ = 0;
   }
 
+  void add_short_row(const Place& row) {
+    const auto shift = [&](std::size_t a) {
+      return number_shift(shape_.lines[a].reach(run_.key[a]), shape_.lines[a].reach(row.key[a]));
+    };
+    if (joined_.lanes > 0 && row.target == run_.target + joined_.lanes && shift(0) && shift(1) &&
+        append_row(joined_, pass_.columns[0], row.source - run_.source, *shift(0) + *shift(1),
+                   request_.lanes)) {
+      return;
+    }
+    end_short_rows();
+    run_ = row;
+    joined_ = pass_.columns[0];
+  }
+
+  void end_short_rows() {
+    if (joined_.lanes > 0) add_block(run_.moved(index_of(joined_, pass_.columns), 0, 0));
+  }
+
   void add_block(const Place& place) {
     // Rows repeat their patterns in order, so the search goes round from the latest one.
     std::size_t misses = 0;
@@ -103,7 +128,7 @@ class PassBuilder {
     if (misses == keys_.size()) {
       latest_ = keys_.size();
       keys_.push_back(place.key);
-      add_pattern(place.key);
+      pass_.patterns.emplace_back();
     }
     Pattern& pattern = pass_.patterns[latest_];
     while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % group_size != 0)
@@ -112,13 +137,12 @@ class PassBuilder {
       pattern.blocks[i] = {place.source, place.target};
   }
 
-  void add_pattern(const Key& key) {
+  void describe(const Key& key, Pattern& pattern) const {
     const bool picked = pass_.reading == Reading::picked;
     const Reaches reaches{shape_.lines[0].reach(key[0]), shape_.lines[1].reach(key[1]),
                           picked ? Reach{} : shape_.lines[2].reach(key[2])};
     const PerSpatialAxis strides{source_[1], source_[2], source_[3]};
 
-    Pattern& pattern = pass_.patterns.emplace_back();
     pattern.lanes = picked ? pass_.columns[key[2]].lanes : static_cast<int>(key[3]);
     for (const Reach& reach : reaches) {
       pattern.real *= static_cast<double>(reach.real);
@@ -130,23 +154,25 @@ class PassBuilder {
     } else {
       pattern.taps = list_taps(request_.geometry, reaches, strides);
     }
-    for (std::size_t n = 0; n < spatial_axes; ++n) {
-      const Index count = reaches[request_.geometry.logical(n)].taps.count;
-      if (count > 1) pattern.last_axis_taps = static_cast<std::size_t>(count);
-    }
     if (picked) pattern.columns = &pass_.columns[key[2]];
     if (picked && request_.needs.every_tap) {
       pattern.steps = list_steps(pattern.taps, *pattern.columns,
                                  request_.geometry.reversed && !request_.needs.backward);
     }
+    add_grid(reaches, pattern);
   }
 
-  void add_grid(Pattern& pattern) const {
+  void add_grid(const Reaches& reaches, Pattern& pattern) const {
     const bool reversed = request_.geometry.reversed;
     if (pass_.reading == Reading::picked) {
       pattern.grid = picked_grid(pattern, reversed);
     } else if (pass_.reading == Reading::direct && pattern.lanes == request_.lanes) {
-      pattern.grid = direct_grid(pattern, pattern.last_axis_taps, reversed);
+      Index last_axis_taps = 1;
+      for (std::size_t n = 0; n < spatial_axes; ++n) {
+        const Index count = reaches[request_.geometry.logical(n)].taps.count;
+        if (count > 1) last_axis_taps = count;
+      }
+      pattern.grid = direct_grid(pattern, static_cast<std::size_t>(last_axis_taps), reversed);
     }
     // Forward, a reduction that visits every tap relies on their order.
     if (request_.needs.every_tap && !request_.needs.backward && !pattern.grid.in_order)
@@ -161,8 +187,9 @@ class PassBuilder {
   Pass pass_;
   std::vector<Key> keys_;  // Of the patterns.
   std::size_t latest_ = 0;
-  Place run_{};
+  Place run_{};  // Where the pixels or short rows that are not yet in a block begin.
   Index run_length_ = 0;
+  Columns joined_;  // The short rows from run_ on.
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu
