@@ -1,5 +1,5 @@
 // Micro-F1 of each way to reduce the features to the published widths, with one network and the
-// same folds:  association_quality FOLDER [SEED [SET]]
+// same folds:  association_quality FOLDER [SEED]
 #include <Eigen/Eigenvalues>
 
 #include <cstdio>
@@ -86,14 +86,13 @@ std::vector<Method> methods_for(Index width, std::uint64_t seed) {
 }
 
 void compare(const std::vector<std::string>& arguments) {
+  const std::vector<PublishedSet> sets = sets_in(arguments[0], std::cerr);
   const std::uint64_t seed = arguments.size() > 1 ? std::stoull(arguments[1]) : 0;
   std::printf(
       "| Set | Width | Unpooled | Default | PCA | FeatureAgglomeration | Published pairing |\n");
   std::printf("|---|---|---|---|---|---|---|\n");
   std::vector<double> sums;
-  double sets = 0;
-  for (const PublishedSet& set : published_sets) {
-    if (arguments.size() > 2 && arguments[2] != set.name) continue;
+  for (const PublishedSet& set : sets) {
     const Table table = read_table(set.file_in(arguments[0]), {}, std::cerr);
     const auto scores =
         cross_validate(table, methods_for(set.feature_width, seed), seed, std::cerr);
@@ -104,10 +103,9 @@ void compare(const std::vector<std::string>& arguments) {
       sums[i] += scores[i].metrics.micro_f1;
     }
     std::printf("\n");
-    ++sets;
   }
   std::printf("| Mean | |");
-  for (const double sum : sums) std::printf(" %.3f |", sum / sets);
+  for (const double sum : sums) std::printf(" %.3f |", sum / static_cast<double>(sets.size()));
   std::printf("\n");
 }
 
@@ -115,7 +113,7 @@ void compare(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc < 2) throw std::invalid_argument("usage: association_quality FOLDER [SEED [SET]]");
+    if (argc < 2) throw std::invalid_argument("usage: association_quality FOLDER [SEED]");
     compare({argv + 1, argv + argc});
     return 0;
   } catch (const std::exception& error) {

@@ -219,11 +219,11 @@ void groups(const Arguments& arguments) {
 }
 
 void reproduce(const Arguments& arguments) {
-  for (const PublishedSet& set : published_sets) set.file_in(arguments.file);  // Fails early.
+  const std::vector<PublishedSet> sets = sets_in(arguments.file, std::cerr);
   std::printf(
       "| Set | Thresholds | Published widths | Our widths | Published accuracy | Our accuracy "
       "| No label | Micro-F1 | Macro-F1 |\n|---|---|---|---|---|---|---|---|---|\n");
-  for (const PublishedSet& set : published_sets) {
+  for (const PublishedSet& set : sets) {
     const Arguments own{.file = set.file_in(arguments.file),
                         .preset = "paper",
                         .feature_threshold = set.feature_threshold,

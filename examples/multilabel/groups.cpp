@@ -1,7 +1,9 @@
 #include "multilabel/groups.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -27,19 +29,31 @@ void draw_frame(examples::Canvas& canvas, int left, int upper, int side) {
   }
 }
 
-void draw_legend(examples::Canvas& canvas, int left, int upper) {
+/// The r at which colours saturate. Words correlate so weakly that a range of 1 would be all white.
+float colour_range(const Eigen::MatrixXf& correlation) {
+  for (const float range : {0.03F, 0.1F, 0.3F}) {
+    const Index beyond = (correlation.array().abs() > range).count() - correlation.cols();
+    if (100 * beyond < correlation.size()) return range;
+  }
+  return 1;
+}
+
+void draw_legend(examples::Canvas& canvas, int left, int upper, float range) {
   constexpr int half = 100;
   for (int x = -half; x <= half; ++x) {
-    canvas.fill(left + 32 + half + x, upper, 1, 16, examples::signed_colour(double(x) / half));
+    canvas.fill(left + 64 + half + x, upper, 1, 16, examples::signed_colour(double(x) / half));
   }
-  canvas.text(left, upper, "-1");
-  canvas.text(left + 42 + 2 * half, upper, "+1");
+  std::ostringstream limit;
+  limit << range;
+  canvas.text(left, upper, "-" + limit.str());
+  canvas.text(left + 74 + 2 * half, upper, "+" + limit.str());
 }
 
 }  // namespace
 
 void list_groups(const pa::Pooling& pooling, const Schema& schema, std::ostream& out) {
-  for (int number = 1; const pa::Group& group : pooling.groups()) {
+  for (int number = 1; pa::Group group : pooling.groups()) {
+    std::ranges::stable_sort(group, {}, [](pa::Member member) { return -std::abs(member.weight); });
     out << "group " << number++ << ":" << std::showpos << std::setprecision(3);
     for (const auto [column, weight] : group)
       out << "  " << weight << " " << name_of(schema, column);
@@ -70,10 +84,11 @@ void draw_groups(const pa::Pooling& pooling, const Schema& schema,
   canvas.text(margin, margin,
               "Pearson's r of " + std::to_string(count) + " features in " +
                   std::to_string(pooling.width()) + " framed groups");
+  const float range = colour_range(correlation);
   for (int y = 0; y < side; ++y) {
     for (int x = 0; x < side; ++x) {
       canvas.fill(margin + x, top + y, 1, 1,
-                  examples::signed_colour(correlation(column_at(x), column_at(y))));
+                  examples::signed_colour(correlation(column_at(x), column_at(y)) / range));
     }
   }
   for (int first = 0; const pa::Group& group : pooling.groups()) {
@@ -84,7 +99,7 @@ void draw_groups(const pa::Pooling& pooling, const Schema& schema,
   for (int y = side / count / 2; named && y < side; y += side / count) {
     canvas.text(margin + side + 8, top + y - 4, name_of(schema, column_at(y)), 1);
   }
-  draw_legend(canvas, margin, top + side + margin);
+  draw_legend(canvas, margin, top + side + margin, range);
   replace_file(path, [&](const std::filesystem::path& temporary) { canvas.save_png(temporary); });
 }
 

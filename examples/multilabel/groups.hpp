@@ -9,7 +9,7 @@
 
 namespace multilabel {
 
-/// One line a group, with its members' weights and names.
+/// One line a group, with its members' weights and names, the heaviest first.
 void list_groups(const pa::Pooling& pooling, const Schema& schema, std::ostream& out);
 
 /// Saves a PNG of `correlation`, ordered by group and with each group framed.

@@ -61,7 +61,11 @@ void LineReader::fail(const std::string& message) const {
 
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t longest = 60;
-  return "'" + std::string(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+  std::string shown(text.substr(0, longest));
+  // A terminal would obey control characters.
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return c < ' ' && c != '\t'; }, '?');
+  return "'" + shown + (text.size() > longest ? "...'" : "'");
 }
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {

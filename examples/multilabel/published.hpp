@@ -3,8 +3,10 @@
 
 #include <array>
 #include <filesystem>
+#include <ostream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace multilabel {
 
@@ -15,13 +17,12 @@ struct PublishedSet {
   /// Not in the source: the thresholds that come closest to its widths.
   double feature_threshold, label_threshold;
 
-  /// The set's ARFF file in `folder`, gzipped or not.
+  /// The set's ARFF file in `folder`, gzipped or not; empty if there is none.
   std::filesystem::path file_in(const std::filesystem::path& folder) const {
     for (const char* extension : {".arff", ".arff.gz"}) {
       if (auto path = folder / (std::string(name) + extension); exists(path)) return path;
     }
-    throw std::runtime_error(folder.string() + " has neither " + name + ".arff nor " + name +
-                             ".arff.gz");
+    return {};
   }
 };
 
@@ -38,5 +39,20 @@ inline constexpr std::array<PublishedSet, 11> published_sets{{
     {"VirusPseAAC", 49, 5, .805, .794, .12, .3},
     {"imdb", 80, 14, .928, .988, .011, .1},
 }};
+
+/// The sets that `folder` holds. The others are named in `notes`.
+inline std::vector<PublishedSet> sets_in(const std::filesystem::path& folder, std::ostream& notes) {
+  std::vector<PublishedSet> found;
+  for (const PublishedSet& set : published_sets) {
+    if (set.file_in(folder).empty()) {
+      notes << "note: there is no " << set.name << ".arff, gzipped or not\n";
+    } else {
+      found.push_back(set);
+    }
+  }
+  if (found.empty())
+    throw std::runtime_error(folder.string() + " holds none of the published sets");
+  return found;
+}
 
 }  // namespace multilabel

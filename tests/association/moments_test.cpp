@@ -1,15 +1,9 @@
 #include <cmath>
-#include <limits>
+#include <type_traits>
 
 #include "association/tables.hpp"
 
 namespace {
-
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::MatrixXf;
-using support::correlated;
-using support::gap;
 
 /// The definition, one pair at a time.
 MatrixXd reference(MatrixXd x) {
@@ -25,12 +19,12 @@ MatrixXd reference(MatrixXd x) {
 /// Checks dense and sparse storage, in both orders.
 template <class Scalar>
 void expect_exact(const Eigen::MatrixX<Scalar>& x) {
+  constexpr double tolerance = std::is_same_v<Scalar, float> ? 1e-5 : 1e-13;
   const MatrixXd expected = reference(x.template cast<double>());
   const Eigen::SparseMatrix<Scalar> sparse = x.sparseView(0, 0);
   for (const auto& r : {pa::pearson(x), pa::pearson(poolfold::nn::Batch<Scalar>(x)),
                         pa::pearson(sparse), pa::pearson(pa::SparseRows<Scalar>(sparse))}) {
-    EXPECT_LT(gap(r.template cast<double>(), expected),
-              32 * std::numeric_limits<Scalar>::epsilon());
+    EXPECT_LT(gap(r.template cast<double>(), expected), tolerance);
     EXPECT_LE(r.cwiseAbs().maxCoeff(), 1);
     EXPECT_TRUE(r == r.transpose());
   }

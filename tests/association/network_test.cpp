@@ -4,8 +4,6 @@
 
 namespace {
 
-using Eigen::MatrixXd;
-using Eigen::MatrixXf;
 using Network = pa::Network<float>;
 
 struct Task {

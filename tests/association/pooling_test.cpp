@@ -9,11 +9,6 @@
 
 namespace {
 
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::MatrixXf;
-using support::correlated;
-using support::gap;
 using support::noise;
 using Partition = std::set<std::set<Index>>;
 

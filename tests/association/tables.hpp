@@ -74,3 +74,9 @@ void expect_damage_is_refused(const std::string& bytes) {
 }
 
 }  // namespace support
+
+using Eigen::Index;
+using Eigen::MatrixXd;
+using Eigen::MatrixXf;
+using support::correlated;
+using support::gap;

@@ -26,7 +26,13 @@ template <Samples T>
 Pooling fit(const T& samples, const PairingOptions& options) {
   detail::check_table("samples", samples);
   detail::check_options(options, samples.cols());
-  return fit(Moments(samples.cols()).add(samples), options);
+  // The moments are freed before pairing needs their memory.
+  auto [correlation, standardisation] = [&] {
+    Moments moments(samples.cols());
+    moments.add(samples);
+    return std::pair{moments.correlation<float>(), moments.standardisation()};
+  }();
+  return {detail::stacked_pairs(correlation, options), std::move(standardisation)};
 }
 
 /// Pools by a symmetric matrix of the caller's own, such as Spearman's correlation. Its diagonal is

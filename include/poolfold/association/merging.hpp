@@ -94,9 +94,8 @@ class LineMerger {
     merges_.resize(static_cast<std::size_t>(gram_.cols() - width));
     // Backwards, each absorbed vector learns where its absorber ends up.
     Eigen::ArrayX<Index> root = Eigen::ArrayX<Index>::LinSpaced(gram_.cols(), 0, gram_.cols() - 1);
-    for (auto step = merges_.rbegin(); step != merges_.rend(); ++step) {
-      root[step->absorbed] = root[step->kept];
-    }
+    std::reverse(merges_.begin(), merges_.end());
+    for (const Merge& step : merges_) root[step.absorbed] = root[step.kept];
     std::vector<Group> groups;
     Eigen::ArrayXi place = Eigen::ArrayXi::Constant(gram_.cols(), -1);
     for (Index j = 0; j < gram_.cols(); ++j) {

@@ -139,7 +139,7 @@ class Moments {
   void add_rows(const View& chunk, Index first, Index size) {
     detail::for_each_block(chunk, first, size, [&](const auto& block, Index /*first*/) {
       const detail::Merger merger(location_, block.location());
-      block.products([&](Index j, Eigen::Ref<Eigen::ArrayXd> sums) {
+      block.products([&](Index j, auto&& sums) {
         detail::about_means(block.location(), j, sums);
         merger.apply(j, comoments_.segment(start(j), sums.size()), sums);
       });

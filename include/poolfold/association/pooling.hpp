@@ -69,7 +69,8 @@ class Pooling {
     detail::check_size("gradient", "rows", gradient.rows(), samples.rows());
     if constexpr (detail::Sparse<T>) {
       const auto dy = checked_gradient(gradient);
-      detail::SparseLike<T> dx = samples;
+      detail::SparseLike<T> dx;
+      dx = samples;
       for (Index outer = 0; outer < dx.outerSize(); ++outer) {
         for (typename detail::SparseLike<T>::InnerIterator entry(dx, outer); entry; ++entry) {
           entry.valueRef() = projection<T>().slope(dy, entry.row(), entry.col());

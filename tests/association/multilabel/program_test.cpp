@@ -163,7 +163,8 @@ TEST_F(Program, AFailedSaveLeavesTheOldModelWhole) {
 TEST_F(Program, GroupsAreListedByNameAndDrawn) {
   write("toy.arff", make_file(200));
   ASSERT_TRUE(run("groups toy.arff --width 2")) << err;
-  EXPECT_THAT(out, testing::MatchesRegex("group 1:.* a1 .* a2 .* a3\ngroup 2:.* b1 .* b2 .* b3\n"));
+  EXPECT_THAT(out, testing::MatchesRegex(
+                       "group 1:(  .0[.][0-9]+ a[123]){3}\ngroup 2:(  .0[.][0-9]+ b[123]){3}\n"));
   EXPECT_THAT(support::contents_of(folder / "toy-groups.png"), testing::StartsWith("\x89PNG"));
   EXPECT_EQ(json("groups toy.arff --model '" SAVED_FOLDER "/model.v1'")["groups"][1][0]["name"],
             "b1");
@@ -207,6 +208,14 @@ TEST_F(Program, WidthsMatchAnIndependentImplementation) {
       EXPECT_EQ(report["groups"].size(), widths[i++]) << name << " at " << threshold;
     }
   }
+}
+
+TEST_F(Program, ReproducePrintsARowForEachSetThatIsThere) {
+  EXPECT_THAT(failure("reproduce ."), HasSubstr("holds none of the published sets"));
+  write("yeast.arff", make_file(60));
+  ASSERT_TRUE(run("reproduce .")) << err;
+  EXPECT_THAT(out, HasSubstr("\n| yeast | 0.345, 0.8 | 44, 13 | 2, 2 | 0.798 / 0.800 | "));
+  EXPECT_THAT(err, HasSubstr("there is no imdb.arff"));
 }
 
 TEST_F(Program, ThePaperPresetNearsThePublishedAccuracyOnTheSmallSets) {
