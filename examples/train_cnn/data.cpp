@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <stdexcept>
 #include <string>
+
+#include "poolfold/nn/random.hpp"
 
 namespace cnn {
 namespace {
@@ -59,8 +62,11 @@ DataSet validation_split(const DataSet& data, int count) {
   const Samples none{{0, images.height, images.width, {}}, {}};
   DataSet split{none, none, data.classes};
   const std::ptrdiff_t size = std::ptrdiff_t{images.height} * images.width;
+  std::vector<int> ranks(labels.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  poolfold::nn::Random(0).shuffle(ranks);
   for (std::ptrdiff_t i = 0; i < images.count; ++i) {
-    Samples& to = i * count % images.count < count ? split.held_out : split.training;
+    Samples& to = ranks.begin()[i] < count ? split.held_out : split.training;
     const auto image = images.pixels.begin() + i * size;
     to.images.pixels.insert(to.images.pixels.end(), image, image + size);
     to.labels.push_back(labels.begin()[i]);

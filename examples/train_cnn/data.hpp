@@ -25,8 +25,8 @@ struct DataSet {
 /// Reads the four standard IDX files. Throws std::runtime_error unless they fit each other.
 DataSet read_data_set(const std::filesystem::path& folder);
 
-/// Holds out `count` training images in place of the test set. They are spread evenly, as a file
-/// may be sorted by class.
+/// Holds out `count` training images in place of the test set. They are a fixed random choice, as
+/// a file may be sorted by class or alternate between sources.
 DataSet validation_split(const DataSet& data, int count);
 
 }  // namespace cnn

@@ -23,7 +23,7 @@ CLI::Validator between(double least, double most) {
           range.str()};
 }
 
-const auto epoch_range = [] { return between(1e-6, 1e5); };
+CLI::Validator epoch_range() { return between(1e-6, 1e5); }
 
 void add_size_options(CLI::App& command, std::array<int, 2>& maps, int& hidden) {
   command.add_option("--maps", maps, "Maps of the two convolutions, with a comma between")
@@ -57,7 +57,12 @@ void add_train_options(CLI::App& app, cnn::TrainOptions& to) {
   epochs->check(epoch_range());
   app.add_option("--steps", to.steps, "Batches in all")->check(between(1, 1e12))->excludes(epochs);
   app.add_option("--batch", settings.batch, "Images a step")->check(between(1, 65536));
-  app.add_option("--rate", to.rate, "Learning rate at the start")->check(between(1e-30, 1e30));
+  app.add_option("--rate", to.rate, "Learning rate, before its two falls")
+      ->check(between(1e-30, 1e30));
+  app.add_option("--warm-up", to.warm_up, "Steps over which the rate first rises from 0")
+      ->check(between(0, 1e12));
+  app.add_option("--clip", to.clip, "Shorten any gradient to this length; 0 for never")
+      ->check(between(0, 1e30));
   app.add_option("--momentum", settings.momentum, "Of SGD")->check(between(0, 0.9999));
   app.add_option("--decay", to.decay, "Of weights and biases")->check(between(0, 1e30));
   app.add_option("--weight-scale", to.weight_scale, "Initial weights, as a multiple of He's")

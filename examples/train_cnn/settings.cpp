@@ -32,7 +32,8 @@ std::string command_line(const Settings& settings) {
          option(" --hidden ", settings.hidden) + option(" --weight-scale ", settings.weight_scale) +
          option(" --rate ", settings.rate) + option(" --momentum ", settings.momentum) +
          option(" --decay ", settings.decay) + option(" --batch ", settings.batch) +
-         option(" --steps ", settings.steps) + option(" --seed ", settings.seed);
+         option(" --steps ", settings.steps) + option(" --warm-up ", settings.warm_up) +
+         option(" --clip ", settings.clip) + option(" --seed ", settings.seed);
 }
 
 }  // namespace cnn

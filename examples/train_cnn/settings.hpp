@@ -8,7 +8,8 @@
 
 namespace cnn {
 
-/// Everything that decides the result of a run, but for the data.
+/// Everything that decides the result of a run, but for the data. The optimiser's values here are
+/// the paper's; `resolve` sets those of the default preset.
 struct Settings {
   std::string pool = "l_half";
   std::optional<double> pool_parameter{};  ///< p, or the probability that hybrid averages.
@@ -24,6 +25,8 @@ struct Settings {
   std::int64_t steps = 190;
   int batch = 128;
   double rate = 0.01;
+  std::int64_t warm_up = 0;  ///< Steps over which the rate first rises from 0.
+  double clip = 0;           ///< A gradient longer than this is shortened to it; 0 for never.
   double momentum = 0.9;
   double decay = 0.0004;
   std::uint64_t seed = 1;

@@ -16,7 +16,7 @@ struct StudyOptions {
   std::filesystem::path out = "study";
   std::array<int, 2> maps{8, 16};
   int hidden = 64;
-  double epochs = 10;
+  double epochs = 5;
   double trial_epochs = 1;
   int seeds = 3;
 };

@@ -14,10 +14,12 @@
 namespace cnn {
 namespace {
 
-// Chosen on validation splits of MNIST and Fashion-MNIST. The rate and decay are for a gain of 1.
-constexpr double default_epochs = 15;
-constexpr double default_rate = 0.04;
+// Chosen on validation splits of MNIST and Fashion-MNIST. They are for a gain of 1.
+constexpr double default_epochs = 30;
+constexpr double default_rate = 0.07;
 constexpr double default_decay = 0.0004;
+constexpr double default_clip = 2;  // About four times the usual gradient, so it stops spikes only.
+constexpr std::int64_t default_warm_up = 300;      // The full rate at once leaves many ReLUs dead.
 constexpr std::int64_t least_default_steps = 500;  // An epoch of a small data set is too few steps.
 
 constexpr int curve_points = 20;
@@ -51,21 +53,26 @@ void print(const Outcome& outcome, const Settings& settings, const std::string& 
 }  // namespace
 
 Settings resolve(const TrainOptions& options, int training_images) {
-  Settings settings = options.settings;  // Its own defaults are the paper's.
+  Settings settings = options.settings;
   // Two pooling layers multiply the logits by gain^2. Dividing each of the four layers' weights by
   // sqrt(gain) cancels that, and dividing the rate by gain makes the steps match too.
   const double gain = pooling_gain(settings);
   settings.weight_scale = 1 / std::sqrt(gain);
-  if (options.preset != "paper") {
+  const bool paper = options.preset == "paper";
+  if (!paper) {
     settings.rate = default_rate / gain;
     settings.decay = default_decay * gain;
+    settings.clip = default_clip * std::sqrt(gain);
     settings.steps =
         std::max(steps_for(default_epochs, training_images, settings.batch), least_default_steps);
   }
   if (options.epochs) settings.steps = steps_for(*options.epochs, training_images, settings.batch);
   settings.steps = options.steps.value_or(settings.steps);
+  settings.warm_up =
+      options.warm_up.value_or(paper ? 0 : std::min(default_warm_up, settings.steps / 2));
   settings.rate = options.rate.value_or(settings.rate);
   settings.decay = options.decay.value_or(settings.decay);
+  settings.clip = options.clip.value_or(settings.clip);
   settings.weight_scale = options.weight_scale.value_or(settings.weight_scale);
   return settings;
 }

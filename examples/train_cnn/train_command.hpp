@@ -14,8 +14,8 @@ struct TrainOptions {
   std::filesystem::path folder;
   Settings settings;
   std::string preset = "default";
-  std::optional<double> epochs, rate, decay, weight_scale;
-  std::optional<std::int64_t> steps;
+  std::optional<double> epochs, rate, decay, clip, weight_scale;
+  std::optional<std::int64_t> steps, warm_up;
   std::optional<int> validation;
   std::optional<std::string> curves;
   bool json = false;

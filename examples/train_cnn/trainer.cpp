@@ -40,7 +40,9 @@ void for_each_shard(Task task) {
 
 double rate_at(const Settings& settings, std::int64_t step) {
   const std::int64_t iteration = step * 190 / settings.steps;
-  return settings.rate / (iteration < 130 ? 1 : iteration < 170 ? 10 : 100);
+  const double warmth =
+      std::min(static_cast<double>(step + 1) / static_cast<double>(settings.warm_up + 1), 1.0);
+  return warmth * settings.rate / (iteration < 130 ? 1 : iteration < 170 ? 10 : 100);
 }
 
 class Trainer::State {
@@ -59,6 +61,7 @@ class Trainer::State {
     for (const auto* parameter : shards_[0].parameters) {
       velocities_.emplace_back(parameter->value * 0);
     }
+    sums_ = velocities_;
     std::iota(order_.begin(), order_.end(), 0);
   }
 
@@ -147,7 +150,7 @@ class Trainer::State {
     const double rate = rate_at(settings_, steps_);
     const auto momentum = static_cast<float>(settings_.momentum);
     const auto shrink = static_cast<float>(rate * settings_.decay);
-    const auto per_image = static_cast<float>(rate / static_cast<double>(images));
+    const auto per_image = static_cast<float>(rate / clipping_divisor(static_cast<double>(images)));
     for (std::size_t i = 0; i < velocities_.size(); ++i) {
       Batch<float>& value = shards_[0].parameters[i]->value;
       Batch<float>& velocity = velocities_[i];
@@ -158,6 +161,20 @@ class Trainer::State {
       value += velocity;
       for (Shard& shard : std::span(shards_).subspan(1)) shard.parameters[i]->value = value;
     }
+  }
+
+  /// What turns the sum of the gradients of `images` into their mean, shortened to `clip`.
+  double clipping_divisor(double images) {
+    if (settings_.clip == 0) return images;
+    double squares = 0;
+    for (std::size_t i = 0; i < sums_.size(); ++i) {
+      sums_[i] = shards_[0].parameters[i]->gradient;
+      for (const Shard& shard : std::span(shards_).subspan(1)) {
+        if (shard.score.images > 0) sums_[i] += shard.parameters[i]->gradient;
+      }
+      squares += sums_[i].squaredNorm();
+    }
+    return std::max(images, std::sqrt(squares) / settings_.clip);
   }
 
   std::string diagnosis() const {
@@ -177,7 +194,7 @@ class Trainer::State {
   Feeder feeder_;
   nn::Random random_;
   std::vector<Shard> shards_;
-  std::vector<Batch<float>> velocities_;
+  std::vector<Batch<float>> velocities_, sums_;
   std::vector<Index> order_, batch_;
   std::size_t next_ = 0;
   std::int64_t steps_ = 0;

@@ -15,7 +15,7 @@ struct Diverged : std::runtime_error {
 };
 
 /// The paper's schedule, stretched to the run: of every 190 steps, 130 take the full rate, 40 a
-/// tenth and 20 a hundredth. Steps count from 0.
+/// tenth and 20 a hundredth. A warm-up scales that. Steps count from 0.
 double rate_at(const Settings& settings, std::int64_t step);
 
 /// Trains a network by SGD with momentum and weight decay. The results depend on the settings and

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <iterator>
+#include <numeric>
 
 #include "support/shared_files.hpp"
 #include "train_cnn/strokes.hpp"
@@ -69,16 +71,22 @@ TEST_F(DataFolder, RefusesFilesThatDoNotFitEachOther) {
   EXPECT_THAT(error(), HasSubstr("257x256 images are over the limit"));
 }
 
-TEST(ValidationSplit, TakesEvenlySpreadTrainingImagesOnly) {
-  const std::vector<std::uint8_t> numbers{0, 1, 2, 3, 4, 5, 6};
-  const cnn::DataSet data{{{7, 1, 1, numbers}, numbers}, {{1, 1, 1, {99}}, {0}}, 7};
-  const cnn::DataSet split = cnn::validation_split(data, 3);
-  EXPECT_THAT(split.held_out.labels, testing::ElementsAre(0, 3, 5));
-  EXPECT_THAT(split.training.labels, testing::ElementsAre(1, 2, 4, 6));
+TEST(ValidationSplit, TakesAMixOfTheTrainingImagesOnly) {
+  std::vector<std::uint8_t> numbers(60);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const cnn::DataSet data{{{60, 1, 1, numbers}, numbers}, {{1, 1, 1, {99}}, {0}}, 60};
+  const cnn::DataSet split = cnn::validation_split(data, 30);
+  std::vector<std::uint8_t> both;
+  std::ranges::merge(split.training.labels, split.held_out.labels, std::back_inserter(both));
+  EXPECT_EQ(both, numbers);
+  EXPECT_EQ(split.held_out.images.count, 30);
+  const auto& held_out = split.held_out.labels;
+  EXPECT_NEAR(double(std::ranges::count_if(held_out, [](int i) { return i < 30; })), 15, 6);
+  EXPECT_NEAR(double(std::ranges::count_if(held_out, [](int i) { return i % 2 == 0; })), 15, 6);
   EXPECT_EQ(split.held_out.images.pixels, split.held_out.labels);
   EXPECT_EQ(split.training.images.pixels, split.training.labels);
-  EXPECT_REFUSED(cnn::validation_split(data, 7), "cannot hold out 7 of 7");
-  EXPECT_REFUSED(cnn::validation_split(data, 0), "cannot hold out 0 of 7");
+  EXPECT_REFUSED(cnn::validation_split(data, 60), "cannot hold out 60 of 60");
+  EXPECT_REFUSED(cnn::validation_split(data, 0), "cannot hold out 0 of 60");
 }
 
 TEST(Mnist, HasItsKnownSizesAndLabels) {

@@ -69,9 +69,21 @@ TEST(Trainer, DecayPullsTheNetworkToChance) {
   EXPECT_NEAR(trained(settings).loss(), std::log(3), 0.02);
 }
 
+TEST(Trainer, ClippingShortensOnlyLongGradients) {
+  Settings settings = quick({}, 20);
+  const auto loss_with = [&](double clip) {
+    settings.clip = clip;
+    return trained(settings).loss();
+  };
+  EXPECT_EQ(loss_with(1e6), loss_with(0));
+  EXPECT_LT(loss_with(0), 0.9 * loss_with(1e-9));
+  EXPECT_NEAR(loss_with(1e-9), loss_with(1e-6), 1e-4);
+}
+
 TEST(Trainer, StopsAtOnceWhenTheLossIsNotFinite) {
   Settings settings = quick({}, 1'000'000'000);
   settings.rate = 1e6;
+  settings.clip = 0;
   EXPECT_THAT(support::error_of<cnn::Diverged>([&] { trained(settings); }),
               HasSubstr("too high for l_half, which multiplies the signal by up to 9"));
 }
@@ -80,8 +92,10 @@ TEST(Presets, PaperIsAsPrinted) {
   cnn::TrainOptions options;
   options.preset = "paper";
   const Settings paper = cnn::resolve(options, 60'000);
-  EXPECT_THAT(cnn::command_line(paper),
-              HasSubstr("--rate 0.01 --momentum 0.9 --decay 4e-04 --batch 128 --steps 190"));
+  EXPECT_THAT(
+      cnn::command_line(paper),
+      HasSubstr(
+          "--rate 0.01 --momentum 0.9 --decay 4e-04 --batch 128 --steps 190 --warm-up 0 --clip 0"));
   for (std::int64_t step = 0; step < 190; ++step) {
     EXPECT_DOUBLE_EQ(cnn::rate_at(paper, step), step < 130 ? 0.01 : step < 170 ? 0.001 : 0.0001);
   }
@@ -89,6 +103,13 @@ TEST(Presets, PaperIsAsPrinted) {
   const Settings stretched = cnn::resolve(options, 1280);
   EXPECT_DOUBLE_EQ(cnn::rate_at(stretched, 1299), 0.01);
   EXPECT_DOUBLE_EQ(cnn::rate_at(stretched, 1300), 0.001);
+}
+
+TEST(Presets, DefaultWarmsUpAndGivesASmallDataSetEnoughSteps) {
+  const Settings settings = cnn::resolve({}, 200);
+  EXPECT_GE(settings.steps, 500);
+  EXPECT_LT(cnn::rate_at(settings, 0), settings.rate / 100);
+  EXPECT_DOUBLE_EQ(cnn::rate_at(settings, settings.warm_up), settings.rate);
 }
 
 TEST(Presets, KnowTheGainOfEachRule) {
