@@ -58,10 +58,9 @@ struct CountedMap {
   }
 };
 
-template <Needs needs, class T, class Source, class Reduction, class Sink>
-void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
-              const Reduction& reduction, const Sink& sink,
-              StateArrays<typename Source::State> written,
+template <Needs needs, class Source, class Reduction, class Sink>
+void run_tile(const Tile& tile, Prefetcher& ahead, const Source& source, const Reduction& reduction,
+              const Sink& sink, StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
   using Windows = std::conditional_t<
       needs.backward, Gathering,
@@ -95,13 +94,19 @@ void run_tile(const Tile& tile, Lookahead<T> ahead, const Source& source,
 }
 
 template <class T>
-std::array<Streams<T>, 2> streams_of(const Forward<T>& call, const T* coefficients) {
-  return {Streams<T>{call.x, nullptr}, Streams<T>{call.y, coefficients}};
+void fetch_tile(Prefetcher& ahead, const Tile& tile, const Forward<T>& call,
+                const T* coefficients) {
+  ahead.add(call.x, tile.source, tile.program->sources);
+  ahead.add(call.y, tile.target, tile.program->targets);
+  ahead.add(coefficients, tile.target, tile.program->targets);
 }
 template <class T>
-std::array<Streams<T>, 2> streams_of(const Backward<T>& call, const T* coefficients) {
-  return {Streams<T>{call.dy, coefficients},
-          Streams<T>{call.dx, coefficients != nullptr ? call.x : nullptr}};
+void fetch_tile(Prefetcher& ahead, const Tile& tile, const Backward<T>& call,
+                const T* coefficients) {
+  ahead.add(call.dy, tile.source, tile.program->sources);
+  ahead.add(coefficients, tile.source, tile.program->sources);
+  ahead.add(call.dx, tile.target, tile.program->targets);
+  ahead.add(coefficients != nullptr ? call.x : nullptr, tile.target, tile.program->targets);
 }
 
 /// `coefficients` are only prefetched here, and backward so is x along with them.
@@ -109,7 +114,6 @@ template <Needs needs, template <class> class Call, class T, class Source, class
           class Sink>
 void sweep(const Call<T>& call, const Source& source, const Reduction& reduction, const Sink& sink,
            const std::type_identity_t<T>* coefficients = nullptr) {
-  const std::array<Streams<T>, 2> streams = streams_of(call, coefficients);
   const Geometry& geometry = call.geometry;
   const Plan& plan = plan_for({needs, simd::lanes<simd::Pack<T>>, sizeof(T), geometry});
   const int workers = call.threads.workers(plan.tiles(), geometry.inputs() + geometry.outputs());
@@ -119,18 +123,14 @@ void sweep(const Call<T>& call, const Source& source, const Reduction& reduction
   T* const buffers = buffer > 0 ? scratch().reserve<T>(2 * buffer * workers) : nullptr;
   call.threads.run(workers, plan.tiles(), [&](Index first, Index end, int worker) {
     T* const own = buffers + 2 * buffer * worker;
-    Tile next = plan.tile(first);
+    PerDimension pieces = plan.pieces_of(first);
+    Tile next = plan.take_tile(pieces);
     for (Index index = first; index < end; ++index) {
       const Tile tile = next;
-      Lookahead<T> ahead;
+      Prefetcher ahead;
       if (index + 1 < end) {
-        next = plan.tile(index + 1);
-        const Program& coming = *next.program;
-        if (!coming.source_chunks.empty() || !coming.target_chunks.empty()) {
-          ahead = {true,
-                   {streams[0], next.source, coming.source_chunks, tile.program->groups},
-                   {streams[1], next.target, coming.target_chunks, tile.program->groups}};
-        }
+        next = plan.take_tile(pieces);
+        fetch_tile(ahead, next, call, coefficients);
       }
       run_tile<needs>(tile, ahead, source, reduction, sink, {own, field}, {own + buffer, field});
     }

@@ -39,8 +39,8 @@ consteval std::size_t blocks_at_once() {
 }
 
 /// The kernel.
-template <class Reader, class T, class Source, class Reduction, class Sink>
-POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahead<T>& ahead,
+template <class Reader, class Source, class Reduction, class Sink>
+POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Prefetcher& ahead,
                                   const Source& shared_source, const Reduction& shared_reduction,
                                   const Sink& shared_sink) {
   // The compiler knows that no store changes these copies.
@@ -50,27 +50,44 @@ POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Lookahea
   constexpr std::size_t width = Reader::width;
   using Result = typename ResultOf<Source, Reduction>::Type;
   Reader reader(source, pattern);
-  const Block* const end = pattern.blocks.data() + pattern.count;
-  std::size_t done = 0;
-  for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width, done += width) {
-    if (width == group_size || done % group_size == 0) ahead.step();
+  // The reader holds the blocks' sources. Those past `count` are repeats.
+  const auto process = [&](const Index(&targets)[width], Index count) POOLFOLD_LAMBDA {
     Result results[width];
-    Index targets[width];
-    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-      reader.origins[i] = origin.source + blocks[i].source;
-      targets[i] = origin.target + blocks[i].target;
-      results[i] = Result{};
-    });
+    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { results[i] = Result{}; });
     if constexpr (Visiting<Reduction>) {
       reduction.visit(reader, targets[0], results);
     } else {
       reader.fold(reduction, results);
     }
     unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
-      // A repeated block is written twice, which only a sink that reads its target would notice.
-      if (requires { Sink::reads_target; } && blocks + i >= end) return;
+      // Only a sink that reads its target would notice that it is written twice.
+      if (requires { Sink::reads_target; } && static_cast<Index>(i) >= count) return;
       sink.write(targets[i], reader.lanes, results[i], reader.counts);
     });
+  };
+
+  Index targets[width];
+  if constexpr (requires { Reader::follows_runs; }) {
+    const Block step = pattern.step;
+    for (const Run& run : pattern.runs) {
+      ahead.step(run.count);
+      reader.origins[0] = origin.source + run.first.source;
+      targets[0] = origin.target + run.first.target;
+      for (Index left = run.count; left > 0;
+           --left, reader.origins[0] += step.source, targets[0] += step.target) {
+        process(targets, 1);
+      }
+    }
+  } else {
+    const Block* const end = pattern.blocks.data() + pattern.count;
+    for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width) {
+      ahead.step(width);
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+        reader.origins[i] = origin.source + blocks[i].source;
+        targets[i] = origin.target + blocks[i].target;
+      });
+      process(targets, end - blocks);
+    }
   }
 }
 
@@ -98,17 +115,17 @@ struct Readers {
   bool fixed = false;
 };
 
-template <class T, class Source, class Reduction, class Sink>
-using Kernel = void (*)(const Pattern&, Block, Lookahead<T>&, const Source&, const Reduction&,
+template <class Source, class Reduction, class Sink>
+using Kernel = void (*)(const Pattern&, Block, Prefetcher&, const Source&, const Reduction&,
                         const Sink&);
 
-template <Readers readers, GridShape... shapes, class T, class Source, class Reduction, class Sink>
-void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Lookahead<T>& ahead,
+template <Readers readers, GridShape... shapes, class Source, class Reduction, class Sink>
+void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefetcher& ahead,
               const Source& source, const Reduction& reduction, const Sink& sink) {
   constexpr std::size_t width = blocks_at_once<Source, Reduction>();
   constexpr bool may_pick = readers.picked && simd::vector_bytes > 0;
   for (const Pattern& pattern : pass.patterns) {
-    Kernel<T, Source, Reduction, Sink> kernel = run_blocks<DirectReader<Source, width>>;
+    Kernel<Source, Reduction, Sink> kernel = run_blocks<DirectReader<Source, width>>;
     if constexpr (readers.nested) {
       if (pass.reading == Reading::nested) kernel = run_blocks<NestedReader<Source, width>>;
     }
@@ -117,9 +134,10 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Looka
       if (pattern.columns && pattern.columns->two_vectors)
         kernel = run_blocks<PickedReader<true, Source, width>>;
     }
+    [[maybe_unused]] const std::size_t code = pattern.grid.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<GridShape shape>() POOLFOLD_LAMBDA {
       if constexpr (readers.fixed && (may_pick || shape.vectors == 0)) {
-        if (pattern.grid.shape == shape) kernel = run_blocks<SmallReader<shape, Source>>;
+        if (code == shape.code()) kernel = run_blocks<SmallReader<shape, Source>>;
       }
     };
     (take_if_matching.template operator()<shapes>(), ...);

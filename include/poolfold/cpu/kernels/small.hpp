@@ -15,6 +15,8 @@ struct SmallReader : Blocks<Source, 1> {
   using typename Base::States;
   using typename Base::V;
 
+  static constexpr bool follows_runs = true;
+
   POOLFOLD_INLINE SmallReader(const Source& from, const Pattern& pattern)
       : Base(from, pattern), in_order_(pattern.grid.in_order), advance_(pattern.grid.advance) {
     unroll<shape.lines>([&](std::size_t line) POOLFOLD_LAMBDA {

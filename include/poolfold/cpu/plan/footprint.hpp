@@ -8,30 +8,43 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
-/// Enough to hide the cost of the loop over chunks.
+/// Cache lines are fetched in chunks, long enough to hide the cost of the loop over them.
 inline constexpr std::size_t lines_per_chunk = 4;
+inline constexpr Index chunk_bytes = lines_per_chunk * simd::cache_line_bytes;
 
-/// The offsets of chunks that cover a box of a tensor, in memory order.
-POOLFOLD_COLD inline std::vector<Index> list_chunks(PerDimension box, const PerDimension& strides,
-                                                    int scalar_bytes) {
-  const Index chunk = Index{lines_per_chunk * simd::cache_line_bytes} / scalar_bytes;
-  Index run = 1;
-  Index runs = 1;
+/// A box of a tensor as stretches of equal length, in memory order.
+struct Footprint {
+  static constexpr int rate_bits = 8;
+
+  std::vector<Index> starts;  ///< In bytes, from the tile's origin.
+  Index chunks = 0;           ///< In each stretch.
+  Index rate = 0;             ///< Chunks to fetch for each block of work, in fixed point.
+};
+
+POOLFOLD_COLD inline Footprint footprint_of(Index corner, PerDimension box,
+                                            const PerDimension& strides, int scalar_bytes,
+                                            Index blocks) {
+  Index length = 1;
+  Index stretches = 1;
   for (std::size_t d = dimensions; d-- > 0;) {
-    if (run == strides[d]) run *= std::exchange(box[d], 1);
-    runs *= box[d];
+    // A short gap, such as a row that no window reaches, is cheaper to fetch than to skip.
+    if (stretches == 1 && length >= strides[d] - strides[d] / 4)
+      length += (std::exchange(box[d], 1) - 1) * strides[d];
+    stretches *= box[d];
   }
-  std::vector<Index> chunks;
-  // A larger box would push itself out of the cache, and its runs are long enough without help.
+  Footprint footprint{{}, ceil_divide(length * scalar_bytes, chunk_bytes)};
+  // A larger box would push itself out of the cache, and its stretches are long enough without
+  // help.
   constexpr Index most_chunks = 1024;
-  if (runs * ceil_divide(run, chunk) > most_chunks) return chunks;
-  for (Index index = 0; index < runs; ++index) {
-    Index origin = 0;
+  if (stretches * footprint.chunks > most_chunks || length <= 0) return {};
+  footprint.rate = ceil_divide(stretches * footprint.chunks << Footprint::rate_bits, blocks);
+  for (Index index = 0; index < stretches; ++index) {
+    Index start = corner;
     Index rest = index;
-    for (std::size_t d = dimensions; d-- > 0; rest /= box[d]) origin += rest % box[d] * strides[d];
-    for (Index at = 0; at < run; at += chunk) chunks.push_back(origin + at);
+    for (std::size_t d = dimensions; d-- > 0; rest /= box[d]) start += rest % box[d] * strides[d];
+    footprint.starts.push_back(start * scalar_bytes);
   }
-  return chunks;
+  return footprint;
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

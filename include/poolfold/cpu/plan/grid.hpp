@@ -7,47 +7,77 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
-/// The index of the block with that source, or `count` if there is none.
-inline std::size_t find_block(const Pattern& pattern, Index source) {
+/// The index of the block that lies `step` past block `from`, or `count` if there is none.
+inline std::size_t follower(const Pattern& pattern, std::size_t from, Block step) {
   const Block* first = pattern.blocks.data();
   const Block* end = first + pattern.count;
-  const Block* found =
-      std::partition_point(first, end, [&](const Block& block) { return block.source < source; });
-  return found != end && found->source == source ? static_cast<std::size_t>(found - first)
-                                                 : pattern.count;
+  const Block wanted{first[from].source + step.source, first[from].target + step.target};
+  const Block* found = std::partition_point(
+      first + from + 1, end, [&](const Block& block) { return block.target < wanted.target; });
+  const bool matches =
+      found != end && found->target == wanted.target && found->source == wanted.source;
+  return matches ? static_cast<std::size_t>(found - first) : pattern.count;
 }
 
-/// Puts each block right after the one that it follows on from.
-POOLFOLD_COLD inline void chain_blocks(Pattern& pattern) {
-  std::vector<Block> chained = pattern.blocks;
+inline Block step_to(const Pattern& pattern, std::size_t block) {
+  return {pattern.blocks[block].source - pattern.blocks[0].source,
+          pattern.blocks[block].target - pattern.blocks[0].target};
+}
+
+/// The first block whose source lies `advance` past that of block 0, or 0 if there is none.
+inline std::size_t find_advance(const Pattern& pattern, Index advance) {
+  for (std::size_t block = 1; block < pattern.count; ++block) {
+    if (step_to(pattern, block).source == advance) return block;
+  }
+  return 0;
+}
+
+/// The step to a block that shares lines with the first, else the shortest that makes a long run.
+POOLFOLD_COLD inline Block choose_step(const Pattern& pattern) {
+  const std::size_t sharing =
+      pattern.grid.advance > 0 ? find_advance(pattern, pattern.grid.advance) : 0;
+  if (sharing > 0) return step_to(pattern, sharing);
+  constexpr std::size_t most_tried = 8;
+  constexpr std::size_t long_run = 4;
+  std::size_t best = 0;
+  for (std::size_t block = 1, longest = 0;
+       block < (std::min)(pattern.count, most_tried) && longest < long_run; ++block) {
+    std::size_t length = 0;
+    for (std::size_t at = 0; at < pattern.count && length < long_run; ++length)
+      at = follower(pattern, at, step_to(pattern, block));
+    if (length > longest) best = block;
+    longest = (std::max)(longest, length);
+  }
+  return step_to(pattern, best);
+}
+
+/// Arranges the blocks in runs, whose offsets a kernel can count and need not load.
+POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run) {
+  pattern.step = choose_step(pattern);
   std::vector<char> taken(pattern.count);
-  std::size_t done = 0;
   for (std::size_t head = 0; head < pattern.count; ++head) {
-    for (std::size_t at = head; at < pattern.count && taken[at] == 0;) {
+    for (std::size_t at = head; at < pattern.count && taken[at] == 0;
+         at = follower(pattern, at, pattern.step)) {
       taken[at] = 1;
-      chained[done++] = pattern.blocks[at];
-      at = find_block(pattern, pattern.blocks[at].source + pattern.grid.advance);
+      if (at == head || pattern.runs.back().count == longest_run)
+        pattern.runs.push_back({pattern.blocks[at], 0});
+      ++pattern.runs.back().count;
     }
   }
-  pattern.blocks = std::move(chained);
-}
-
-/// Whether the first block shares all but `fresh` of three lines, `spacing` apart, with another.
-inline bool slides(const Pattern& pattern, Index spacing, Index fresh) {
-  return find_block(pattern, pattern.blocks[0].source + fresh * spacing) < pattern.count;
 }
 
 /// A picked block's lines are its rows.
 POOLFOLD_COLD inline Grid picked_grid(const Pattern& pattern, bool reversed) {
   const std::vector<Segment>& segments = pattern.columns->segments;
   const std::size_t lines = pattern.taps.size();
-  if (segments.size() != 1 || lines > Grid::most) return {};
+  if (segments.size() != 1 || lines > Grid::most || segments[0].picks.size() > Grid::most)
+    return {};
   Grid grid{{lines, segments[0].picks.size(), lines, pattern.columns->two_vectors ? 2U : 1U},
             !reversed};
   std::copy(pattern.taps.begin(), pattern.taps.end(), grid.lines.begin());
   if (lines == 3) {
     const Index spacing = grid.lines[1].offset;
-    grid.shape.fresh = slides(pattern, spacing, 1) ? 1 : 2;
+    grid.shape.fresh = find_advance(pattern, spacing) > 0 ? 1 : 2;
     grid.advance = static_cast<Index>(grid.shape.fresh) * spacing;
   }
   return grid;
@@ -64,7 +94,7 @@ POOLFOLD_COLD inline Grid direct_grid(const Pattern& pattern, std::size_t taps, 
   for (std::size_t i = 0; i < taps; ++i)
     grid.taps[i] = {list[i].offset, list[i].number - list[0].number};
   if (lines == 3 && taps == 3 &&
-      slides(pattern, (reversed ? grid.lines : grid.taps)[1].offset, 1)) {
+      find_advance(pattern, (reversed ? grid.lines : grid.taps)[1].offset) > 0) {
     if (!reversed) std::swap(grid.lines, grid.taps);
     grid.in_order = reversed;
     grid.shape.fresh = 1;

@@ -89,7 +89,10 @@ struct GridShape {
   std::size_t fresh = 0;
   std::size_t vectors = 0;  ///< That a line is picked from; 0 if each tap is one whole load.
 
-  bool operator==(const GridShape&) const = default;
+  /// One number, which is quicker to compare.
+  constexpr std::size_t code() const {
+    return ((lines * 256 + taps) * 256 + fresh) * 256 + vectors;
+  }
 };
 
 struct Grid {
@@ -108,6 +111,12 @@ struct Block {
   Index target;
 };
 
+/// Blocks that lie a pattern's `step` apart.
+struct Run {
+  Block first;
+  Index count;
+};
+
 /// Blocks whose windows are clipped alike.
 struct Pattern {
   int lanes = 0;
@@ -121,6 +130,8 @@ struct Pattern {
   std::size_t count = 0;
   std::vector<Block>
       blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.
+  Block step{};
+  std::vector<Run> runs;  ///< For a small window, the same blocks again.
 };
 
 struct Pass {

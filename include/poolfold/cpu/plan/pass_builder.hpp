@@ -28,7 +28,8 @@ class PassBuilder {
               const PerDimension& target_strides)
       : request_(request), shape_(shape), source_(source_strides), target_(target_strides) {}
 
-  POOLFOLD_COLD Pass build(Reading reading) && {
+  POOLFOLD_COLD Pass build(Reading reading, Index longest_run) && {
+    longest_run_ = longest_run;
     pass_.reading = reading;
     const auto& [slowest, middle, fastest] = shape_.lines;
     std::vector<RowSplitter::Part> blocks;
@@ -177,13 +178,16 @@ class PassBuilder {
     // Forward, a reduction that visits every tap relies on their order.
     if (request_.needs.every_tap && !request_.needs.backward && !pattern.grid.in_order)
       pattern.grid = {};
-    if (pattern.grid.advance > 0 && !request_.needs.every_tap) chain_blocks(pattern);
+    if (request_.needs.every_tap) pattern.grid.advance = 0;  // It shares no lines.
+    if (pattern.grid.shape.lines == 0 || !request_.needs.small_readers) return;
+    form_runs(pattern, longest_run_);
   }
 
   const Request& request_;
   const PassShape& shape_;
   PerDimension source_;
   PerDimension target_;
+  Index longest_run_ = 0;
   Pass pass_;
   std::vector<Key> keys_;  // Of the patterns.
   std::size_t latest_ = 0;

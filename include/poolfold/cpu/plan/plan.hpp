@@ -12,9 +12,8 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 /// The work on one kind of tile.
 struct Program {
   std::vector<Pass> passes;
-  Index groups = 0;  ///< In all passes.
-  std::vector<Index> source_chunks;
-  std::vector<Index> target_chunks;
+  Footprint sources;  ///< Empty unless the tile is worth prefetching.
+  Footprint targets;
 };
 
 struct Tile {
@@ -33,12 +32,13 @@ class Plan {
     PerDimension source_lengths{};
     PerDimension target_lengths{};
     std::size_t kinds = 1;
-    for (std::size_t d = 0; d < dimensions; ++d) {
+    for (std::size_t d = dimensions; d-- > 0;) {
       const Axis axis = dimension(request.geometry, d);
       source_lengths[d] = axis.*request.source_length();
       target_lengths[d] = axis.*request.target_length();
       cuts_[d] = Cut(request, axis, sizer.extents()[d]);
       tiles_ *= cuts_[d].count();
+      if (cuts_[d].count() > 1) splits_.push_back({d, kinds});
       kinds *= cuts_[d].kinds().size();
     }
     source_strides_ = dense_strides(source_lengths);
@@ -51,18 +51,29 @@ class Plan {
   /// The most elements that one pass leaves for the next.
   Index scratch_elements() const { return scratch_elements_; }
 
-  Tile tile(Index index) const {
+  /// Which piece of each dimension a tile is.
+  PerDimension pieces_of(Index tile) const {
+    PerDimension pieces{};
+    for (std::size_t d = dimensions; tile > 0; tile /= cuts_[d].count()) {
+      --d;
+      pieces[d] = tile % cuts_[d].count();
+    }
+    return pieces;
+  }
+
+  /// Returns the tile of these pieces, and moves them on to the next one.
+  Tile take_tile(PerDimension& pieces) const {
     Tile tile{programs_.data(), 0, 0};
-    std::size_t kinds = 1;
-    for (std::size_t d = dimensions; d-- > 0;) {
-      const Cut& cut = cuts_[d];
-      const Index at = cut.count() == 1 ? 0 : index % cut.count();
-      if (cut.count() > 1) index /= cut.count();
-      const Cut::Piece piece = cut.piece(at);
-      tile.program += piece.kind * kinds;
-      kinds *= cut.kinds().size();
+    bool carry = true;
+    for (const Split& split : splits_) {
+      const std::size_t d = split.dimension;
+      const Cut::Piece piece = cuts_[d].piece(pieces[d]);
+      tile.program += piece.kind * split.kind_stride;
       tile.source += piece.first_source * source_strides_[d];
-      tile.target += cut.targets(at).first * target_strides_[d];
+      tile.target += cuts_[d].targets(pieces[d]).first * target_strides_[d];
+      if (!carry) continue;
+      carry = ++pieces[d] == cuts_[d].count();
+      if (carry) pieces[d] = 0;
     }
     return tile;
   }
@@ -74,6 +85,7 @@ class Plan {
       targets[d] = cuts_[d].kinds()[rest % cuts_[d].kinds().size()];
     }
     Program& program = programs_[kind];
+    Index blocks = 0;
     PerDimension from = source_strides_;
     for (const Stage& stage : stages) {
       const bool last = &stage == &stages.back();
@@ -87,24 +99,40 @@ class Plan {
           targets.front().count, {line(0), line(1), line(2)}, targets.back().count};
       const PerDimension to = last ? target_strides_ : dense_strides(shape.lengths());
       if (!last) scratch_elements_ = (std::max)(scratch_elements_, to[0] * shape.outer);
-      program.passes.push_back(PassBuilder(request, shape, from, to).build(stage.reading));
-      for (const Pattern& pattern : program.passes.back().patterns)
-        program.groups += std::ssize(pattern.blocks) / Index{group_size};
+      program.passes.push_back(PassBuilder(request, shape, from, to)
+                                   .build(stage.reading, request.longest_run(stages.size() > 1)));
+      for (const Pattern& pattern : program.passes.back().patterns) {
+        blocks += static_cast<Index>(pattern.count);
+      }
       from = to;
     }
 
     if (!request.prefetches()) return;
     PerDimension source_box{};
     PerDimension target_box{};
+    Index shared = 0;  // What earlier tiles read too is in the cache already.
     for (std::size_t d = 0; d < dimensions; ++d) {
-      source_box[d] = request.sources_of(dimension(request.geometry, d), targets[d]).count;
+      const Axis axis = dimension(request.geometry, d);
+      const Index sources = request.sources_of(axis, targets[d]).count;
+      const double share =
+          std::ceil(static_cast<double>(targets[d].count) * request.sources_per_target(axis));
+      source_box[d] = (std::min)(sources, static_cast<Index>(share));
+      shared += (sources - source_box[d]) * source_strides_[d];
       target_box[d] = targets[d].count;
     }
-    program.source_chunks = list_chunks(source_box, source_strides_, request.scalar_bytes);
-    program.target_chunks = list_chunks(target_box, target_strides_, request.scalar_bytes);
+    program.sources =
+        footprint_of(shared, source_box, source_strides_, request.scalar_bytes, blocks);
+    program.targets = footprint_of(0, target_box, target_strides_, request.scalar_bytes, blocks);
   }
 
+  // A dimension of more than one piece.
+  struct Split {
+    std::size_t dimension;
+    std::size_t kind_stride;
+  };
+
   std::array<Cut, dimensions> cuts_;
+  std::vector<Split> splits_;  // Fastest first.
   PerDimension source_strides_{};
   PerDimension target_strides_{};
   Index tiles_ = 1;

@@ -49,11 +49,26 @@ struct Request {
     return static_cast<double>(axis.*source_length()) / static_cast<double>(axis.*target_length());
   }
 
+  Index bytes() const { return (geometry.inputs() + geometry.outputs()) * scalar_bytes; }
+  /// Whether the tensors are likely to outgrow one core's share of the last-level cache.
+  bool beyond_cache() const { return bytes() > 16 << 20; }
+
   /// Whether kernels should fetch ahead. Within its last cache, the processor keeps up with stores
   /// in any order and with loads that are nearly in order, as those of wide layouts are forward.
   bool prefetches() const {
-    const Index least_bytes = (needs.backward ? needs.reads_input : narrow()) ? 2 << 20 : 16 << 20;
-    return (geometry.inputs() + geometry.outputs()) * scalar_bytes > least_bytes;
+    const bool scattered_loads = needs.backward ? needs.reads_input : narrow();
+    return beyond_cache() || (scattered_loads && bytes() > 2 << 20);
+  }
+
+  /// The most blocks in a run. Prefetches go out between runs, and too many at once are dropped.
+  Index longest_run(bool staged) const {
+    if (!prefetches()) return bytes();
+    const Index lines_at_once = beyond_cache() ? 16 : 48;
+    const Index elements = geometry.inputs() + geometry.outputs();
+    const Index blocks = staged           ? elements
+                         : needs.backward ? geometry.inputs()
+                                          : geometry.outputs();
+    return (std::max)(Index{2}, lines_at_once * blocks / elements);
   }
 
   /// Whether `inner` alone would leave at least half of the lanes idle.
