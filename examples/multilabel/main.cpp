@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <exception>
 #include <iostream>
+#include <limits>
 #include <new>
 
 #include "multilabel/commands.hpp"
@@ -33,7 +34,7 @@ void add_pooling_options(CLI::App& command, Arguments& to) {
 
 void add_seed(CLI::App& command, Arguments& to) {
   command.add_option("--seed", to.seed, "Fixes the folds and the training")
-      ->check(CLI::NonNegativeNumber);
+      ->check(CLI::Range(0LL, std::numeric_limits<long long>::max()));
 }
 
 void add_network_options(CLI::App& command, Arguments& to) {

@@ -92,10 +92,13 @@ TEST(Network, TheTunedCutoffFindsARareLabel) {
 
 TEST(Network, OneSeedGivesOneNetworkFittedOnEveryRow) {
   const Task task = make_task(100, 5);
-  pa::NetworkOptions options{.features = {.width = 5}, .hidden = {8}, .epochs = 3};
+  pa::NetworkOptions options{.features = {.width = 5}, .hidden = {400, 64}, .epochs = 3};
   const auto fit = [&] { return Network::fit(task.samples, task.labels, options); };
   const std::string first = support::saved(fit());
+  const int threads = Eigen::nbThreads();
+  Eigen::setNbThreads(threads == 1 ? 3 : 1);
   EXPECT_EQ(support::saved(fit()), first);
+  Eigen::setNbThreads(threads);
   EXPECT_LT(
       support::gap(fit().feature_pooling().standardisation().mean,
                    pa::fit_features(task.samples, task.labels, options).standardisation().mean),

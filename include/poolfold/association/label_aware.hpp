@@ -35,7 +35,7 @@ Eigen::MatrixXd label_covariance(const View& samples, const Standardisation& sca
     using Scalar = typename View::Scalar;
     const Projection<Scalar> standardise(single_columns(samples.cols()), scales);
     const Eigen::VectorX<Scalar> absent = (-means).cast<Scalar>();
-    for_each_piece(samples.rows(), 512, 0, [&](Index first, Index rows) {
+    const auto add_rows = [&](Index first, Index rows) {
       Eigen::MatrixX<Scalar> centred(labels.cols(), rows);
       for (Index i = 0; i < rows; ++i) centred.col(i) = absent;
       for_each_entry(labels, first, rows, [&](Index row, Index label, double value) {
@@ -44,7 +44,9 @@ Eigen::MatrixXd label_covariance(const View& samples, const Standardisation& sca
       const Eigen::MatrixX<Scalar> part =
           centred * standardise.forward(View(samples.middleRows(first, rows)));
       sums += part.template cast<double>();
-    });
+    };
+    with_serial_products(samples.size() * labels.cols(),
+                         [&] { for_each_piece(samples.rows(), 512, 0, add_rows); });
   }
   return sums / static_cast<double>(samples.rows());
 }

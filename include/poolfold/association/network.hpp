@@ -151,14 +151,16 @@ class Network {
     network.label_pooling_ = label_pooling;
     const Source labels = [&](RowIndices rows) { return Batch(take_rows(y, rows)); };
     const Pooling& pooling = network.feature_pooling_;
+    Batch whole;
+    Source pooled;
     if constexpr (detail::Sparse<Table>) {
-      network.train(
-          trainer, [&](RowIndices rows) { return pooling(take_rows(x, rows)); }, labels, options);
+      pooled = [&](RowIndices rows) { return pooling(take_rows(x, rows)); };
     } else {
-      const Batch pooled = pooling(x);
-      network.train(
-          trainer, [&](RowIndices rows) { return take_rows(pooled, rows); }, labels, options);
+      whole = pooling(x);
+      pooled = [&](RowIndices rows) { return take_rows(whole, rows); };
     }
+    detail::with_serial_products(detail::least_parallel_work,
+                                 [&] { network.train(trainer, pooled, labels, options); });
     return network;
   }
 

@@ -39,4 +39,15 @@ void for_each_piece(Index count, Index piece, [[maybe_unused]] Index work, Task 
   for (Index first = 0; first < count; first += piece) run(first);
 }
 
+/// Runs `task` with its matrix products on one thread. Eigen shares out even small products, and
+/// its threads spin for each other: thousands in a row gain little, and take a hundred times longer
+/// when a core is busy. It has no switch for one caller, but it holds back inside a parallel
+/// region.
+template <class Task>
+void with_serial_products(Index work, Task task) {
+  for_each_piece(2, 1, work, [&](Index first, Index /*size*/) {
+    if (first == 0) task();
+  });
+}
+
 }  // namespace poolfold::inline POOLFOLD_TARGET::association::detail
