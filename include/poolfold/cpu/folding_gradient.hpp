@@ -100,7 +100,7 @@ void fold_backward(const Rule& rule, const Backward<T>& call) {
     const WeightedTerms<Coefficients<Rule, V>, T> terms{
         call.dy, call.record.coefficients.template data<T>(), call.geometry.outputs()};
     sweep<Needs{.backward = true,
-                .reads_input = true,
+
                 .premap = Premap::always,
                 .small_readers = cost_of<Rule> != Cost::power}>(
         call, terms, Merging<AddFields>{}, GradientOutput<Rule, T>{rule, call.x, call.dx},

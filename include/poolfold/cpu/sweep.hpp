@@ -62,9 +62,7 @@ template <Needs needs, class Source, class Reduction, class Sink>
 void run_tile(const Tile& tile, Prefetcher& ahead, const Source& source, const Reduction& reduction,
               const Sink& sink, StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
-  using Windows = std::conditional_t<
-      needs.backward, Gathering,
-      std::conditional_t<needs.tap_numbers && !needs.every_tap, Numbering, Pooling>>;
+  using Windows = std::conditional_t<needs.backward, Gathering, Pooling>;
   const std::vector<Pass>& passes = tile.program->passes;
   if constexpr (needs.premap != Premap::always) {
     constexpr Readers any{.picked = true, .nested = !needs.every_tap, .fixed = needs.small_readers};

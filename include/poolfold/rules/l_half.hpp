@@ -29,7 +29,7 @@ struct LHalf {
   }
   template <class V>
   POOLFOLD_FUNCTION static V gradient(V x, V total) {
-    return simd::select(x == 0, V{}, simd::times_sign(total / map(x), x));
+    return simd::select(x == 0, V{}, simd::times_sign(simd::over_sqrt(total, simd::abs(x)), x));
   }
 };
 

@@ -69,6 +69,19 @@ POOLFOLD_FUNCTION V sqrt(V x) {
   }
 }
 
+/// factor / sqrt(x), for positive and finite x.
+template <class V>
+POOLFOLD_FUNCTION V over_sqrt(V factor, V x) {
+#if defined(POOLFOLD_AVX512)
+  // One Newton step from 14 bits gives all of float's, and spares the slow divider both operations.
+  if constexpr (!OneLane<V> && is_narrow<V>) {
+    const V guess = POOLFOLD_X86_PS(rsqrt14, x);
+    return factor * (guess + 0.5F * guess * (1 - x * guess * guess));
+  }
+#endif
+  return factor / sqrt(x);
+}
+
 }  // namespace poolfold::inline POOLFOLD_TARGET::simd
 
 #undef POOLFOLD_X86_PS

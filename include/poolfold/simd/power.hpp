@@ -25,7 +25,7 @@ class Power {
   template <class V>
   POOLFOLD_FUNCTION V operator()(V x, V factor) const {
     if (!by_multiplying_) return by_logarithm(x, factor, exponent_, coarse_, fine_);
-    if (halves_ < 0) return factor / sqrt(x);
+    if (halves_ < 0) return over_sqrt(factor, x);
     if (halves_ % 2 != 0) factor *= sqrt(x);
     for (int left = halves_; left > 1; left -= 2) factor *= x;
     return factor;

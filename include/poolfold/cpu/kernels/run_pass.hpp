@@ -100,10 +100,6 @@ using Mapping = Shapes<GridShape{1, 1, 1, 0}, GridShape{1, 1, 1, 1}>;
 using Pooling = Shapes<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
                        GridShape{2, 2, 2, 1}, GridShape{2, 2, 2, 2}, GridShape{3, 3, 2, 1},
                        GridShape{3, 3, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
-// With tap numbers, one block's merges form a long chain. Where picks lengthen it and blocks share
-// little of it, four blocks at a time are quicker.
-using Numbering = Shapes<GridShape{2, 2, 2, 0}, GridShape{3, 3, 3, 0}, GridShape{3, 3, 1, 0},
-                         GridShape{2, 2, 2, 2}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;
 using Gathering = Shapes<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape{2, 2, 2, 0},
                          GridShape{3, 3, 1, 0}, GridShape{1, 1, 1, 1}, GridShape{1, 2, 1, 1},
                          GridShape{2, 2, 2, 1}, GridShape{3, 3, 1, 1}, GridShape{3, 3, 1, 2}>;

@@ -11,8 +11,7 @@ enum class Premap : char { never, if_windows_overlap, always };
 struct Needs {
   /// Backward, the targets are the inputs, and their sources are the windows that hold them.
   bool backward = false;
-  /// Backward, x is read as dx is written.
-  bool reads_input = false;
+
   bool counts = false;
   bool tap_numbers = false;
   /// The reduction visits taps one by one, so neither rows nor axes may be merged first.
@@ -56,7 +55,7 @@ struct Request {
   /// Whether kernels should fetch ahead. Within its last cache, the processor keeps up with stores
   /// in any order and with loads that are nearly in order, as those of wide layouts are forward.
   bool prefetches() const {
-    const bool scattered_loads = needs.backward ? needs.reads_input : narrow();
+    const bool scattered_loads = !needs.backward && narrow();
     return beyond_cache() || (scattered_loads && bytes() > 2 << 20);
   }
 
