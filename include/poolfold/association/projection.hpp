@@ -104,7 +104,8 @@ class Projection {
   void add_by_row(const In& x, Out& out) const {
     Row terms(x.cols());
     for (Index i = 0; i < x.rows(); ++i) {
-      terms = (x.row(i).array() - centre_) * gain_;
+      // Into a block, which cannot resize: GCC 12 warns falsely about the code that would.
+      terms.head(x.cols()) = (x.row(i).array() - centre_) * gain_;
       Scalar* const sums = &out(i, 0);
       for (Index j = 0; j < x.cols(); ++j) sums[target_[j]] += terms[j];
     }
