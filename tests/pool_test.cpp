@@ -210,6 +210,7 @@ TEST(Pool, OnlyRandomRulesUseTheGenerator) {
   expect_refusal("average has no indices", [&] { average.indices(x, saved); });
   pf::Pool{Rule{pf::Stochastic{}}, window}.forward(x, saved, generator);
   EXPECT_NE(generator, std::minstd_rand());
+  EXPECT_EQ(halve.forward(x, saved, std::mt19937{})(0, 0, 0, 0), 3);
 }
 
 }  // namespace

@@ -11,6 +11,9 @@
 
 namespace poolfold::inline POOLFOLD_TARGET {
 
+template <class G>
+concept RandomGenerator = std::uniform_random_bit_generator<std::remove_reference_t<G>>;
+
 /// A rule over a window: an immutable value, safe to share between threads.
 ///
 ///     const pf::Pool pool{pf::Max{}, pf::Window<2>{.size = 3, .stride = 2, .pad = 1}};
@@ -78,13 +81,13 @@ class Pool {
 
   // Training. A random rule takes one key from `generator`; other rules leave it untouched.
 
-  template <class X, std::uniform_random_bit_generator... Generator>
-  Result<X> forward(const X& x, Saved& saved, Generator&... generator) const {
+  template <class X, RandomGenerator... Generator>
+  Result<X> forward(const X& x, Saved& saved, Generator&&... generator) const {
     return with_new_output(
         x, [&](const auto& input, auto& y) { forward(input, y, saved, generator...); });
   }
-  template <class X, class Y, std::uniform_random_bit_generator... Generator>
-  void forward(const X& x, Y&& y, Saved& saved, Generator&... generator) const {
+  template <class X, class Y, RandomGenerator... Generator>
+  void forward(const X& x, Y&& y, Saved& saved, Generator&&... generator) const {
     static_assert(sizeof...(Generator) <= 1, "forward takes one generator");
     static_assert(sizeof...(Generator) > 0 || !Traits::is_random,
                   "this rule is random: train it with forward(x, saved, generator)");

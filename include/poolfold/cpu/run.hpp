@@ -1,17 +1,33 @@
 // The CPU back end's entry points. They pick the code for a rule's family.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "poolfold/cpu/mixing.hpp"
 #include "poolfold/cpu/whole_window.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+/// The largest finite magnitude among a few elements from all over the input. Backward sees the
+/// same input as forward, and so the same value.
+template <class T>
+double typical_magnitude(const T* x, Index count) {
+  constexpr Index samples = 31;
+  double largest = 0;
+  for (Index at = count / samples / 2; at < count; at += count / samples | 1) {
+    if (std::isfinite(x[at])) largest = (std::max)(largest, double{std::abs(x[at])});
+  }
+  return largest;
+}
+
 /// Calls `action` with the rule that does the work, past any variant or preparation.
-template <class T, class Rule, class Action>
-void visit_prepared(const Rule& rules, Action action) {
+template <class Rule, template <class> class Call, class T, class Action>
+void visit_prepared(const Rule& rules, const Call<T>& call, Action action) {
   visit_rule(rules, [&]<class Held>(const Held& rule) {
     if constexpr (PreparedRule<Held>) {
-      visit_rule(rule.template prepare<T>(), action);
+      visit_rule(rule.template prepare<T>(typical_magnitude(call.x, call.geometry.inputs())),
+                 action);
     } else {
       action(rule);
     }
@@ -20,7 +36,7 @@ void visit_prepared(const Rule& rules, Action action) {
 
 template <class Rules, class T>
 void infer(const Rules& rules, const Forward<T>& call) {
-  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+  visit_prepared(rules, call, [&]<class Rule>(const Rule& rule) {
     if constexpr (FoldingRule<Rule>) {
       fold_forward(rule, call);
     } else {
@@ -32,7 +48,7 @@ void infer(const Rules& rules, const Forward<T>& call) {
 /// Refuses what `train` cannot do.
 template <class Rules, class T>
 void check_training(const Rules& rules, const Forward<T>& call) {
-  visit_prepared<T>(rules, [&]<class Rule>(const Rule& /*rule*/) {
+  visit_prepared(rules, call, [&]<class Rule>(const Rule& /*rule*/) {
     if constexpr (!FoldingRule<Rule> || RuleTraits<Rule>::is_random)
       require_numberable_taps(call.geometry);
   });
@@ -40,7 +56,7 @@ void check_training(const Rules& rules, const Forward<T>& call) {
 
 template <class Rules, class T>
 void train(const Rules& rules, const Forward<T>& call) {
-  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+  visit_prepared(rules, call, [&]<class Rule>(const Rule& rule) {
     if constexpr (MixingRule<Rule>) {
       mix_forward(rule, call);
     } else if constexpr (WholeWindowRule<Rule>) {
@@ -55,7 +71,7 @@ void train(const Rules& rules, const Forward<T>& call) {
 
 template <class Rules, class T>
 void differentiate(const Rules& rules, const Backward<T>& call) {
-  visit_prepared<T>(rules, [&]<class Rule>(const Rule& rule) {
+  visit_prepared(rules, call, [&]<class Rule>(const Rule& rule) {
     if constexpr (MixingRule<Rule>) {
       mix_backward(rule, call);
     } else if constexpr (WholeWindowRule<Rule> || SelectingRule<Rule>) {

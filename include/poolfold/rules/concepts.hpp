@@ -72,10 +72,11 @@ concept MixingRule = requires(const R& rule) {
   { rule.selecting() } -> SelectingRule;
 };
 
-/// Stands for one of several rules, which `prepare<T>()` picks from its parameters.
+/// Stands for one of several rules, which `prepare<T>(typical magnitude of the input)` picks and
+/// sets up.
 template <class R>
 concept PreparedRule = requires(const R& rule) {
-  rule.template prepare<float>();
+  rule.template prepare<float>(1.0);
 };
 
 /// What a rule's `map` costs, if it declares `static constexpr Cost cost`.

@@ -19,13 +19,15 @@ class PowerSum {
  public:
   static constexpr Cost cost = Cost::power;
 
-  PowerSum(double p, LpScale scale) : p_(p), scale_(scale) {}
+  /// `typical` is the magnitude of the input's larger elements. It affects only the speed.
+  PowerSum(double p, LpScale scale, double typical)
+      : p_(p), scale_(scale), unit_(unit_for(p, typical)) {}
 
   // Lifting tiny elements keeps their powers off the slow denormals, and a sum of 0 then means a
   // window of zeros. In a safe sum they stay below the rounding error.
   template <class V>
   POOLFOLD_FUNCTION V map(V x) const {
-    const V lifted = simd::at_least(simd::abs(x), simd::splat<V>(tiny_));
+    const V lifted = simd::at_least(simd::abs(x) * per_unit_, simd::splat<V>(tiny_));
     return power_(simd::select(x == 0, V{}, lifted), simd::splat<V>(1));
   }
   template <class V>
@@ -35,21 +37,22 @@ class PowerSum {
   template <class V>
   POOLFOLD_FUNCTION V finish(V sum, Counts<V> counts) const {
     return root_(scale_ == LpScale::mean ? sum / counts.real : sum,
-                 scale_ == LpScale::over_count ? 1 / counts.real : simd::splat<V>(1));
+                 scale_ == LpScale::over_count ? unit_ / counts.real : simd::splat<V>(unit_));
   }
   template <class V>
-  POOLFOLD_FUNCTION static V coefficient(V sum, V y, Counts<V> /*counts*/) {
-    return simd::select(sum == 0, V{}, y / sum);
+  POOLFOLD_FUNCTION V coefficient(V sum, V y, Counts<V> /*counts*/) const {
+    return simd::select(sum == 0, V{}, y * per_unit_ / sum);
   }
   template <class V>
   POOLFOLD_FUNCTION V gradient(V x, V total) const {
-    const V magnitude = slope_(simd::abs(x), total);
+    const V magnitude = slope_(simd::abs(x) * per_unit_, total);
     return simd::select(x == 0 || total == 0, V{}, simd::times_sign(magnitude, x));
   }
 
   template <class V>
   POOLFOLD_FUNCTION auto unsafe(V sum, V y) const {
-    return sum > 0 && (sum < least_safe_ || y < least_safe_ || simd::at_least(sum, y) > most_safe);
+    return sum > 0 && (sum < least_safe_ || y < least_safe_y_ ||
+                       simd::at_least(sum, y * per_unit_) > most_safe);
   }
   template <class Window>
   POOLFOLD_FUNCTION double careful(const Window& window, Counts<double> counts) const {
@@ -68,6 +71,17 @@ class PowerSum {
   }
 
  private:
+  // Powers of pixel values or of tiny ones would make nearly every window unsafe. Such input is
+  // measured in another unit, a power of two. A large unit flushes the tiniest elements, whose
+  // gradients underflow anyway from p = 4 on.
+  static T unit_for(double p, double typical) {
+    if (!std::isnormal(typical) || p < (typical > 1 ? 4 : 1)) return 1;
+    const int exponent = std::ilogb(typical);
+    if (p * std::abs(exponent) < std::ilogb(most_safe) / 2.0) return 1;
+    constexpr int reach = std::numeric_limits<T>::max_exponent * 3 / 4;
+    return std::ldexp(T{1}, std::clamp(exponent, -reach, reach));
+  }
+
   // y = top * exp(log_gain), and sum |a|^p = top^p * exp(log_sum).
   struct Scaled {
     double top;
@@ -108,8 +122,11 @@ class PowerSum {
 
   double p_;
   LpScale scale_;
+  T unit_;
+  T per_unit_ = 1 / unit_;
   double fast_p_ = std::clamp(p_, least_fast_p, most_fast_p);
   T least_safe_ = p_ == fast_p_ ? 1 / most_safe : simd::infinity<T>();
+  T least_safe_y_ = (std::max)(least_safe_ * unit_, (std::numeric_limits<T>::min)());
   T tiny_ = static_cast<T>(std::exp2(std::numeric_limits<T>::min_exponent / fast_p_));
   simd::Power<T> power_{fast_p_};
   simd::Power<T> root_{1 / fast_p_};
@@ -150,9 +167,9 @@ struct LpRule {
   }
 
   template <class T>
-  std::variant<PowerSum<T>, LargestMagnitude> prepare() const {
+  std::variant<PowerSum<T>, LargestMagnitude> prepare(double typical) const {
     if (p > (std::numeric_limits<double>::max)()) return LargestMagnitude{scale};
-    return PowerSum<T>(p, scale);
+    return PowerSum<T>(p, scale, typical);
   }
 };
 

@@ -61,16 +61,24 @@ struct Stochastic {
                       [&](V a, auto /*tap*/) POOLFOLD_LAMBDA { total += weight(a) * scale; });
     }
 
-    // To act as Max, give weight to the maxima alone and aim at the very start.
+    // A window that acts as Max takes its first element here. After a ReLU that is already right.
     const auto draws = top > 0 && top < simd::infinity<V>();
     const V target = select(draws, uniform * total, V{});
+    const V least_weight = select(draws, V{}, simd::splat<V>(1));
     Choice<V> choice{};
+    const auto take_if = [&](auto wanted, V a, simd::Int<V> tap) POOLFOLD_LAMBDA {
+      choice = {select(wanted, a, choice.value), select(wanted, tap, choice.tap)};
+    };
     V passed{};
     window.for_each(absent, [&](V a, simd::Int<V> tap) POOLFOLD_LAMBDA {
-      choice = {select(passed <= target, a, choice.value),
-                select(passed <= target, tap, choice.tap)};
-      passed += select(draws, weight(a) * scale, select(Max::beats(top, a), V{}, scale));
+      take_if(passed <= target, a, tap);
+      passed += simd::at_least(a, least_weight) * scale;
     });
+    if (simd::any(!draws && Max::beats(top, choice.value))) {
+      window.for_each(absent, [&](V a, simd::Int<V> tap) POOLFOLD_LAMBDA {
+        take_if(!draws && Max::beats(a, choice.value), a, tap);
+      });
+    }
     return choice;
   }
 

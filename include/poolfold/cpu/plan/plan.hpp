@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <list>
 #include <vector>
 
@@ -107,7 +108,11 @@ class Plan {
       from = to;
     }
 
-    if (!request.prefetches()) return;
+    if (request.prefetches()) add_footprints(request, targets, blocks, program);
+  }
+
+  void add_footprints(const Request& request, const std::array<Range, dimensions>& targets,
+                      Index blocks, Program& program) const {
     PerDimension source_box{};
     PerDimension target_box{};
     Index shared = 0;  // What earlier tiles read too is in the cache already.
