@@ -115,6 +115,7 @@ int main(int argc, char** argv) try {
 #endif
 
   std::vector<bench::Case> cases;
+  cases.reserve(shapes.size());
   for (const auto& shape : shapes) {
     cases.push_back({CLI::detail::join(shape, " "), shape[0], shape[1], shape[2], shape[3],
                      shape[4], shape[5]});

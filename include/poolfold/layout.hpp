@@ -27,7 +27,11 @@ struct Shape {
   template <class Dimensions>
   static Shape of(const Dimensions& dimensions, std::size_t rank) {
     Shape shape{{}, rank};
-    for (std::size_t d = 0; d < rank; ++d) shape.lengths[d] = static_cast<Index>(dimensions[d]);
+    // Eigen's fixed dimensions take a signed index, and the others an unsigned one.
+    using Position = std::conditional_t < requires { Dimensions::total_size; }
+    , std::ptrdiff_t, std::size_t > ;
+    for (std::size_t d = 0; d < rank; ++d)
+      shape.lengths[d] = static_cast<Index>(dimensions[static_cast<Position>(d)]);
     return shape;
   }
 

@@ -116,7 +116,8 @@ class RowSplitter {
     }
     for (Index first = 0, end = 0; first < taps; first = end) {
       end = first + 1;
-      while (end < taps && extent(first_target, count, first, end + 1).length() <= 2 * lanes_)
+      while (end < taps &&
+             extent(first_target, count, first, end + 1).length() <= 2 * Index{lanes_})
         ++end;
       const Extent loaded = extent(first_target, count, first, end);
       const auto length = static_cast<int>(loaded.length());
