@@ -51,8 +51,8 @@ class PowerSum {
 
   template <class V>
   POOLFOLD_FUNCTION auto unsafe(V sum, V y) const {
-    return sum > 0 && (sum < least_safe_ || y < least_safe_y_ ||
-                       simd::at_least(sum, y * per_unit_) > most_safe);
+    return sum > 0 &&
+           (sum < least_safe_ || y < least_safe_y_ || sum > most_safe || y * per_unit_ > most_safe);
   }
   template <class Window>
   POOLFOLD_FUNCTION double careful(const Window& window, Counts<double> counts) const {
