@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <limits>
+#include <new>
 #include <stdexcept>
 
 #include "support/input_file.hpp"
@@ -34,7 +35,7 @@ class IdxFile {
   }
 
   /// Memory grows with what is really read, so a header that lies cannot claim it.
-  std::vector<std::uint8_t> read_values() {
+  std::vector<std::uint8_t> read_values() try {
     std::vector<std::uint8_t> values;
     std::vector<char> piece(std::size_t{1} << 16);
     while (const std::size_t count = file_.read(piece)) {
@@ -48,6 +49,8 @@ class IdxFile {
            std::to_string(values.size()) + " follow");
     }
     return values;
+  } catch (const std::bad_alloc&) {
+    fail("its " + std::to_string(announced_) + " values do not fit in memory");
   }
 
  private:

@@ -56,7 +56,7 @@ class Convolution : public Layer<Scalar> {
   }
 
  private:
-  static constexpr int side = 5;
+  static constexpr Index side = 5;
   using View = Eigen::Map<Batch<Scalar>>;
 
   View pixels_of(Batch<Scalar>& batch, Index image) const {

@@ -56,7 +56,7 @@ void add_train_options(CLI::App& app, cnn::TrainOptions& to) {
   auto* epochs = app.add_option("--epochs", to.epochs, "Passes over the training images");
   epochs->check(epoch_range());
   app.add_option("--steps", to.steps, "Batches in all")->check(between(1, 1e12))->excludes(epochs);
-  app.add_option("--batch", settings.batch, "Images a step")->check(between(1, 65536));
+  app.add_option("--batch", settings.batch, "Images a step")->check(between(1, 8192));
   app.add_option("--rate", to.rate, "Learning rate, before its two falls")
       ->check(between(1e-30, 1e30));
   app.add_option("--warm-up", to.warm_up, "Steps over which the rate first rises from 0")

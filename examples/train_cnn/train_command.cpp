@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iostream>
 
@@ -25,6 +26,15 @@ constexpr std::int64_t least_default_steps = 500;  // An epoch of a small data s
 constexpr int curve_points = 20;
 
 std::string percent(double fraction) { return fixed(100 * fraction, 2) + "%"; }
+
+/// Dead ReLUs leave the loss finite, and the network guessing one class.
+void warn_unless_learnt(const Score& score, const std::vector<std::uint8_t>& labels) {
+  std::array<std::int64_t, 256> counts{};
+  for (const std::uint8_t label : labels) ++counts[label];
+  if (score.correct > std::ranges::max(counts)) return;
+  std::cerr << "warning: the network does no better than guessing the commonest class. The likely "
+               "cause is too few steps, or a rate or weight scale that is far too high or low\n";
+}
 
 void print(const Outcome& outcome, const Settings& settings, const std::string& held_out,
            bool json) {
@@ -88,6 +98,7 @@ void train_command(const TrainOptions& options) {
 
   const std::string held_out = options.validation ? "validation" : "test";
   print(outcome, settings, held_out, options.json);
+  warn_unless_learnt(outcome.training, data.training.labels);
   if (options.curves) {
     write_text(*options.curves + ".csv", curves_csv(outcome.curve, held_out));
     write_text(*options.curves + ".svg", curves_svg(outcome.curve, held_out));

@@ -41,6 +41,7 @@ TEST_F(TrainCnn, ReportsAccuracyTimeProgressAndCurves) {
   EXPECT_GT(report["pooling_share"], 0);
   EXPECT_LT(report["pooling_share"], 1);
   EXPECT_THAT(read("err"), testing::ContainsRegex("50% +loss [0-9.]+ +[0-9]+:[0-9]+ left"));
+  EXPECT_THAT(read("err"), testing::Not(HasSubstr("warning")));
   EXPECT_THAT(read("curves.csv"),
               testing::StartsWith("step,epoch,train_loss,train_accuracy,test_loss,test_accuracy"));
   EXPECT_EQ(std::ranges::count(read("curves.csv"), '\n'), 21);
@@ -79,8 +80,14 @@ TEST_F(TrainCnn, NamesTheCauseOfEachFailure) {
   EXPECT_THAT(error("--data . --curves absent/curves"), HasSubstr("folder does not exist"));
   EXPECT_THAT(error("--seed 2 study ."), HasSubstr("excludes --seed"));
   EXPECT_THAT(error("study . ./"), HasSubstr("two data folders are named"));
-  EXPECT_THAT(error("--data . --json --rate 1e6" + small), HasSubstr("the loss is not finite"));
+  EXPECT_THAT(error("--data . --json --rate 1e6 --clip 0" + small),
+              HasSubstr("the loss is not finite"));
   EXPECT_EQ(read("out"), "");
+}
+
+TEST_F(TrainCnn, WarnsOfADeadNetwork) {
+  result("--steps 2 --weight-scale 1e-20" + small);
+  EXPECT_THAT(read("err"), HasSubstr("no better than guessing"));
 }
 
 TEST_F(TrainCnn, StudyResumesToTheSameResults) {
