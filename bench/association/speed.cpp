@@ -114,8 +114,9 @@ void add(const std::string& name, const std::function<void(benchmark::State&)>& 
          const std::vector<std::pair<Index, Index>>& shapes) {
   auto* entry = benchmark::RegisterBenchmark(name.c_str(), run);
   entry->ArgNames({"rows", "columns", "threads"})->Unit(benchmark::kMillisecond)->UseRealTime();
-  for (const auto& [rows, columns] : shapes)
+  for (const auto& [rows, columns] : shapes) {
     entry->Args({rows, columns, 1})->Args({rows, columns, 2});
+  }
 }
 
 void add_file(const std::filesystem::path& path) {

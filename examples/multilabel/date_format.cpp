@@ -87,8 +87,9 @@ class DateParser {
     const int sign = skip("-") ? -1 : 1;
     if (sign > 0) literal('+');
     seconds_ -= sign * 3600 * number(2, 0, 23);
-    if (skip(":") || text_.find_first_of("0123456789") == 0)
+    if (skip(":") || text_.find_first_of("0123456789") == 0) {
       seconds_ -= sign * 60 * number(2, 0, 59);
+    }
   }
 
   std::string_view text_;

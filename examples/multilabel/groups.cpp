@@ -55,8 +55,9 @@ void list_groups(const pa::Pooling& pooling, const Schema& schema, std::ostream&
   for (int number = 1; pa::Group group : pooling.groups()) {
     std::ranges::stable_sort(group, {}, [](pa::Member member) { return -std::abs(member.weight); });
     out << "group " << number++ << ":" << std::showpos << std::setprecision(3);
-    for (const auto [column, weight] : group)
+    for (const auto [column, weight] : group) {
       out << "  " << weight << " " << name_of(schema, column);
+    }
     out << std::noshowpos << "\n";
   }
 }

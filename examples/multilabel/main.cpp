@@ -72,8 +72,9 @@ void add_commands(CLI::App& app, Arguments& to) {
   for (auto* command : {inspect, evaluate, train, predict, groups}) {
     command->add_option("FILE", to.file, "ARFF file, gzipped or not")->required();
   }
-  for (auto* command : {inspect, evaluate, groups})
+  for (auto* command : {inspect, evaluate, groups}) {
     command->add_flag("--json", to.json, "Print JSON");
+  }
   for (auto* command : {evaluate, train}) add_network_options(*command, to);
   train->add_option("--model", to.model, "Where to save the model")->required();
   predict->add_option("--model", to.model, "A file that train saved")->required();

@@ -50,8 +50,9 @@ inline std::vector<PublishedSet> sets_in(const std::filesystem::path& folder, st
       found.push_back(set);
     }
   }
-  if (found.empty())
+  if (found.empty()) {
     throw std::runtime_error(folder.string() + " holds none of the published sets");
+  }
   return found;
 }
 

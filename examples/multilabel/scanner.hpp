@@ -60,8 +60,9 @@ class Scanner {
   std::string_view bare_word(std::string_view what) {
     static constexpr auto ends_word = [] {
       std::array<bool, 256> table{};
-      for (const char mark : std::string_view(" \t,{}%"))
+      for (const char mark : std::string_view(" \t,{}%")) {
         table[static_cast<unsigned char>(mark)] = true;
+      }
       return table;
     }();
     std::size_t size = 0;

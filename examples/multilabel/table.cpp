@@ -112,8 +112,9 @@ TableReader::TableReader(ArffReader& arff, Schema schema)
 const Attribute& TableReader::attribute_named(const std::string& name, Route*& route) {
   const Header& header = arff_->header();
   const auto found = header.positions.find(name);
-  if (found == header.positions.end())
+  if (found == header.positions.end()) {
     arff_->fail("attribute " + in_quotes(name) + " is not declared");
+  }
   const auto position = static_cast<std::size_t>(found->second);
   if (!header.attributes[position].has_values()) {
     arff_->fail("attribute " + in_quotes(name) + " must be numeric or nominal");
@@ -170,8 +171,9 @@ Table TableReader::read(Index most_rows) {
 }
 
 void TableReader::write_notes(std::ostream& notes) const {
-  if (missing_ > 0)
+  if (missing_ > 0) {
     notes << "note: missing values take the training mean; there are " << missing_ << "\n";
+  }
   if (weighted_ > 0) notes << "note: row weights are ignored; there are " << weighted_ << "\n";
 }
 

@@ -166,8 +166,9 @@ MatrixXd reference_forward(const pa::Pooling& pooling, const MatrixXd& x) {
   MatrixXd y = MatrixXd::Zero(x.rows(), pooling.width());
   for (Index g = 0; g < y.cols(); ++g) {
     for (const auto [j, weight] : pooling.groups()[static_cast<std::size_t>(g)]) {
-      if (deviation[j] > 0)
+      if (deviation[j] > 0) {
         y.col(g).array() += weight * (x.col(j).array() - mean[j]) / deviation[j];
+      }
     }
   }
   return y;

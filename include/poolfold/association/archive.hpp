@@ -104,8 +104,9 @@ class Reader {
 
   Index integer(std::string_view name, Index lowest, Index highest) {
     const auto value = static_cast<Index>(decode(take(word)));
-    if (value < lowest || value > highest)
+    if (value < lowest || value > highest) {
       damaged(std::string(name) + " is " + std::to_string(value));
+    }
     return value;
   }
   /// The number of items that follow, each of which takes a word or more.

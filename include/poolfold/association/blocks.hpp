@@ -33,8 +33,9 @@ class DenseBlock {
     constexpr Index strip = 16;  // A cache line of each row, when the samples are row-major.
     for_each_piece(samples.cols(), strip, values_.size(), [&](Index left, Index width) {
       values_.middleCols(left, width) = samples.block(first, left, rows, width);
-      for (Index j = left; j < left + width; ++j)
+      for (Index j = left; j < left + width; ++j) {
         centre_column(values_.col(j).array(), location_, j);
+      }
     });
   }
 

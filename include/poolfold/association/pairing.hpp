@@ -137,8 +137,9 @@ inline Eigen::MatrixXf mean_association(const Eigen::MatrixXf& previous,
 inline Group mean_of(Group first, const Group& second, const Eigen::MatrixXf& correlation) {
   double covariance = 0;
   for (const Member& a : first) {
-    for (const Member& b : second)
+    for (const Member& b : second) {
       covariance += a.weight * b.weight * correlation(b.column, a.column);
+    }
   }
   const double sign = covariance < 0 ? -1 : 1;
   for (const Member& member : second) first.push_back({member.column, sign * member.weight});

@@ -45,8 +45,9 @@ using SparseLike = Eigen::SparseMatrix<typename T::Scalar, order_of<T>, typename
 
 inline void check_columns(std::string_view name, Index columns) {
   if (columns < 1) refuse(name, ": at least 1 column is needed, got ", columns);
-  if (columns > max_columns)
+  if (columns > max_columns) {
     refuse(name, ": ", columns, " columns exceed the limit of ", max_columns);
+  }
 }
 
 inline void check_rows(std::string_view name, Index rows, Index needed) {

@@ -20,15 +20,17 @@ using testing::HasSubstr;
 std::string make_file(int rows, bool learnable = true) {
   std::string text =
       "@relation 'toy: -C 2'\n@attribute '=up, \"a\"' {0,1}\n@attribute right {0,1}\n";
-  for (const char* name : {"a1", "b1", "a2", "b2", "a3", "b3"})
+  for (const char* name : {"a1", "b1", "a2", "b2", "a3", "b3"}) {
     text += "@attribute " + std::string(name) + " numeric\n";
+  }
   text += "@data\n";
   std::mt19937 random(1);
   for (int row = 0; row < rows; ++row) {
     const std::array causes{random() % 2, random() % 2};
     for (const auto cause : causes) text += std::to_string(learnable ? cause : random() % 2) + ",";
-    for (std::size_t j = 0; j < 6; ++j)
+    for (std::size_t j = 0; j < 6; ++j) {
       text += std::to_string(100 * causes[j % 2] + random() % 40) + ",";
+    }
     text.back() = '\n';
   }
   return text;
@@ -108,8 +110,9 @@ TEST_F(Program, EvaluateLearnsNothingFromTestRows) {
   for (int j = 0; j < 1000; ++j) text += "@attribute a" + std::to_string(j) + " real\n";
   text += "@data\n";
   std::mt19937 random(2);
-  for (int i = 1; i <= 150 * 1000; ++i)
+  for (int i = 1; i <= 150 * 1000; ++i) {
     text += std::to_string(random() % 2) + (i % 1000 == 0 ? "\n" : ",");
+  }
   write("noise.arff", text);
   EXPECT_LT(json("evaluate noise.arff --width 2 --hidden 8 --epochs 20 --cutoff 0.5")["pooled"]
                                                                                      ["accuracy"],
@@ -174,8 +177,9 @@ TEST_F(Program, TwoMpiRanksFindTheGroupsOfOneProcess) {
 #ifdef MULTILABEL_MPI
   std::vector<std::string> files{write("toy.arff", make_file(9001))};
   // Its moments take several messages.
-  if (const auto path = support::shared_file("data/multilabel/stackex_cs.arff.gz"))
+  if (const auto path = support::shared_file("data/multilabel/stackex_cs.arff.gz")) {
     files.push_back(*path);
+  }
   for (const std::string& file : files) {
     const std::string arguments = " '" + file + "' --feature-threshold 0.3";
     ASSERT_TRUE(run("groups --preset paper --no-picture" + arguments)) << err;
