@@ -6,8 +6,9 @@
 namespace bench {
 
 std::function<void()> floor_call(Workload& work, Phase phase) {
-  if (phase != Phase::backward)
+  if (phase != Phase::backward) {
     return [&work] { stream(elements(work.x), nullptr, elements(work.y)); };
+  }
   const bool reads_x =
       std::holds_alternative<pf::Lp>(work.rule) || std::holds_alternative<pf::LHalf>(work.rule);
   return [&work, reads_x] {

@@ -71,8 +71,9 @@ void RatioTable::Finalize() {
       const double ratio = peers[peer] == "floor" ? ours / theirs : theirs / ours;
       own[peer].push_back(ratio);
       summaries[row.substr(0, row.rfind('/'))][peer].push_back(ratio);
-      if (rule == "max" || rule == "average")
+      if (rule == "max" || rule == "average") {
         summaries["all of max and average"][peer].push_back(ratio);
+      }
     }
     std::printf("%-44s %10.1f", row.c_str(), ours);
     print_geometric_means(own);

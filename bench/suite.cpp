@@ -60,8 +60,9 @@ void add_row(const std::string& row, const std::function<Workload()>& make, Phas
                                    static std::string held_row, held_name;
                                    static std::unique_ptr<Workload> work;
                                    static std::function<void()> call;
-                                   if (std::exchange(held_row, row) != row)
+                                   if (std::exchange(held_row, row) != row) {
                                      work = std::make_unique<Workload>(make());
+                                   }
                                    if (std::exchange(held_name, name) != name) {
                                      call = contender(*work, phase);
                                      if (contender == poolfold_call || contender == floor_call) {

@@ -30,8 +30,9 @@ struct Shape {
     // Eigen's fixed dimensions take a signed index, and the others an unsigned one.
     using Position = std::conditional_t < requires { Dimensions::total_size; }
     , std::ptrdiff_t, std::size_t > ;
-    for (std::size_t d = 0; d < rank; ++d)
+    for (std::size_t d = 0; d < rank; ++d) {
       shape.lengths[d] = static_cast<Index>(dimensions[static_cast<Position>(d)]);
+    }
     return shape;
   }
 
@@ -60,12 +61,14 @@ inline void require_countable(const char* name, const Shape& shape) {
       static_cast<double>(PTRDIFF_MAX / 16);  // Leaves room to count bytes.
   double elements = 1;
   for (std::size_t d = 0; d < shape.rank; ++d) {
-    if (shape.lengths[d] < 0)
+    if (shape.lengths[d] < 0) {
       refuse(name, " has the negative length ", shape.lengths[d], " on axis ", d);
+    }
     elements *= static_cast<double>((std::max)(shape.lengths[d], Index{1}));
   }
-  if (elements > most_elements)
+  if (elements > most_elements) {
     refuse(name, " of shape ", shape, " has too many elements to index");
+  }
 }
 
 /// A tensor lacks its batch axis if its rank is the window's plus one, and its channel axis too if

@@ -125,8 +125,9 @@ struct View {
 
   void require_shape(const Shape& expected) const {
     if (shape != expected) refuse(name, " has shape ", shape, " but must have ", expected);
-    if (data == nullptr && shape.size() > 0)
+    if (data == nullptr && shape.size() > 0) {
       refuse(name, " of shape ", shape, " has a null pointer");
+    }
   }
 
   void require_apart_from(const View<const T>& input) const {

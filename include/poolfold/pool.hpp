@@ -142,14 +142,16 @@ class Pool {
     static_assert(Traits::has_indices,
                   "only rules that pick one element, such as Max, have indices");
     visit_rule(rule_, []<class Held>(const Held& /*rule*/) {
-      if constexpr (!RuleTraits<Held>::has_indices)
+      if constexpr (!RuleTraits<Held>::has_indices) {
         refuse("the rule ", Held::name, " has no indices");
+      }
     });
     const Placement placement = place_over<X>(Of<X>::shape(in_memory<Windows::rank>(x)));
     const cpu::Record& record = saved.record_for(origin<X>(placement));
     auto winners = Of<X>::template make<std::int64_t>(placement.output);
-    if (winners.size() > 0)
+    if (winners.size() > 0) {
       cpu::write_indices(placement.geometry, threads_, record, winners.data());
+    }
     return winners;
   }
 

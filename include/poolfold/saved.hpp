@@ -44,8 +44,9 @@ class Saved {
   const Shape& input_shape(std::size_t rank) const {
     if (!origin_) refuse("saved is empty; pass it to forward first");
     const Shape& shape = origin_->placement.input;
-    if (shape.rank != rank)
+    if (shape.rank != rank) {
       refuse("saved is from an input of shape ", shape, ", not of rank ", rank);
+    }
     return shape;
   }
 
@@ -57,8 +58,9 @@ class Saved {
       refuse("saved is from the rule ", own.rule, " with parameter ", own.parameter, ", not ",
              call.parameter);
     }
-    if (own.scalar != call.scalar)
+    if (own.scalar != call.scalar) {
       refuse("saved is from the scalar type ", own.scalar, ", not ", call.scalar);
+    }
     if (own.column_major != call.column_major) refuse("saved is from the other storage order");
     if (own.placement.layout != call.placement.layout) refuse("saved is from another layout");
     if (shape != call.placement.input) {

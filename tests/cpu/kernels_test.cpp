@@ -17,8 +17,9 @@ class RandomProblems {
                     {between(1, 3), one_of<Index>({1, 1, 2, 3, 5, 8, 9, 16, 21, 70})},
                     {}};
     Sliding sliding{.ceil_mode = between(0, 2) == 0};
-    if (between(0, 5) == 0)
+    if (between(0, 5) == 0) {
       sliding.padding = one_of<pf::Padding>({pf::Padding::same_upper, pf::Padding::same_lower});
+    }
     Adaptive adaptive;
     const Index rank = between(1, 3);
     for (Index axis = 0; axis < rank; ++axis) {

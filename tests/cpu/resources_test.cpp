@@ -105,8 +105,9 @@ TEST(Threads, CanShareAPoolAndCallItFromInsideItsDevice) {
   std::vector<std::packaged_task<Tensor()>> tasks;
   std::vector<std::future<Tensor>> results;
   results.reserve(4);
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) {
     results.push_back(tasks.emplace_back([&] { return pool(layer.x); }).get_future());
+  }
   for (auto& task : tasks) threads.Schedule([&task] { task(); });
   for (auto& result : results) {
     const Tensor y = result.get();

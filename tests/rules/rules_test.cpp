@@ -91,8 +91,9 @@ TEST(Stochastic, DrawsInProportionToThePositivePartsAtAnyScale) {
   constexpr Index trials = 20000;
   for (const double scale : {1.0, 1e38 / 2, double{std::numeric_limits<float>::denorm_min()}}) {
     Values x;
-    for (Index i = 0; i < trials * 6; ++i)
+    for (Index i = 0; i < trials * 6; ++i) {
       x.push_back(window[static_cast<std::size_t>(i % 6)] * scale);
+    }
     const Outcome outcome =
         run<float>({pf::Stochastic{}, Sliding{{6}}, {4, 5, trials * 6 / 20}, x});
     Values counts(6);
@@ -101,8 +102,9 @@ TEST(Stochastic, DrawsInProportionToThePositivePartsAtAnyScale) {
       ++counts[static_cast<std::size_t>(outcome.indices[i]) % 6];
       if (i > 0) repeats += std::fmod(outcome.indices[i] - outcome.indices[i - 1], 6) == 0 ? 1 : 0;
     }
-    for (std::size_t tap = 0; tap < 6; ++tap)
+    for (std::size_t tap = 0; tap < 6; ++tap) {
       expect_frequency(counts[tap], trials, std::max(window[tap], 0.0) / 8);
+    }
     expect_frequency(repeats, trials - 1, 18.0 / 64);  // Neighbours draw independently.
   }
 }

@@ -16,9 +16,10 @@ testing::AssertionResult close(const Values& actual, const Values& expected, dou
         std::isfinite(expected[i])
             ? std::abs(actual[i] - expected[i]) <= absolute + relative * std::abs(expected[i])
             : actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
-    if (!right)
+    if (!right) {
       return testing::AssertionFailure()
              << "value " << i << " is " << actual[i] << " instead of " << expected[i];
+    }
   }
   return testing::AssertionSuccess();
 }
@@ -53,8 +54,9 @@ template void expect_like_reference<double>(const Problem&, double, bool);
 
 Values coarse_values(Index count, std::mt19937_64& generator) {
   Values values(static_cast<std::size_t>(count));
-  for (double& value : values)
+  for (double& value : values) {
     value = generator() % 3 == 0 ? 0 : static_cast<double>(generator() % 25) / 4 - 2;
+  }
   return values;
 }
 

@@ -21,10 +21,12 @@ class Arranged {
       : shape_(shape), count_(static_cast<std::size_t>(product(shape))) {
     order_.resize(shape.size());
     std::iota(order_.begin(), order_.end(), std::size_t{0});
-    if (setup.layout != pf::Layout::channels_first)
+    if (setup.layout != pf::Layout::channels_first) {
       std::rotate(order_.begin() + 1, order_.begin() + 2, order_.end());
-    if (setup.layout == pf::Layout::spatial_first)
+    }
+    if (setup.layout == pf::Layout::spatial_first) {
       std::rotate(order_.begin(), order_.begin() + 1, order_.end());
+    }
 
     strides_.resize(shape.size());
     Index stride = 1;

@@ -20,8 +20,9 @@ Windows axis_windows(const Adaptive& adaptive, std::size_t axis, Index n) {
   Windows bins;
   for (Index bin = 0; bin < m; ++bin) {
     ReferenceWindow& window = bins.emplace_back();
-    for (Index i = bin * n / m; i * m < (bin + 1) * n; ++i)
+    for (Index i = bin * n / m; i * m < (bin + 1) * n; ++i) {
       window.places.push_back(static_cast<std::size_t>(i));
+    }
     window.padded_count = window.places.size();
   }
   return bins;
@@ -99,8 +100,9 @@ Pooled norm(const std::vector<Real>& a, Real p, Real count_power) {
   }
   const Real scale = std::pow(static_cast<Real>(a.size()), -count_power);
   pooled.y *= scale;
-  for (std::size_t i = 0; i < a.size(); ++i)
+  for (std::size_t i = 0; i < a.size(); ++i) {
     pooled.gradient[i] *= a[i] == 0 ? 0 : std::copysign(scale, a[i]);
+  }
   return pooled;
 }
 
@@ -118,8 +120,9 @@ Real stochastic_mean(const std::vector<Real>& a) {
 }
 
 Pooled deterministic(const AnyRule& any, const std::vector<Real>& a, std::size_t padded_count) {
-  if (const auto* rule = std::get_if<pf::Average>(&any))
+  if (const auto* rule = std::get_if<pf::Average>(&any)) {
     return average(a, rule->count_padding ? padded_count : a.size());
+  }
   if (const auto* rule = std::get_if<pf::LpNorm>(&any)) return norm(a, rule->p, 0);
   if (const auto* rule = std::get_if<pf::Lp>(&any)) return norm(a, rule->p, 1);
   if (const auto* rule = std::get_if<pf::PowerMean>(&any)) return norm(a, rule->p, 1.0L / rule->p);
@@ -153,8 +156,9 @@ void pool_map(const Problem& problem, const Windows& windows, const Values& dy,
     outcome.inferred.push_back(static_cast<double>(inferred));
     outcome.trained.push_back(static_cast<double>(pooled.y));
     outcome.indices.push_back(static_cast<double>(window.places[pooled.winner]));
-    for (std::size_t i = 0; i < a.size(); ++i)
+    for (std::size_t i = 0; i < a.size(); ++i) {
       dx[window.places[i]] += dy[output] * pooled.gradient[i];
+    }
   }
   outcome.dx.insert(outcome.dx.end(), dx.begin(), dx.end());
 }
@@ -162,8 +166,9 @@ void pool_map(const Problem& problem, const Windows& windows, const Values& dy,
 // How far the end of `whole`, from `first` on, lies from the same stretch of `other`.
 double distance(const Values& whole, const Values& other, std::size_t first) {
   double sum = 0;
-  for (std::size_t i = first; i < whole.size(); ++i)
+  for (std::size_t i = first; i < whole.size(); ++i) {
     sum += std::fmin(std::abs(whole[i] - other[i]), 1);
+  }
   return sum;
 }
 
@@ -182,8 +187,9 @@ std::optional<ReferenceGeometry> reference_geometry(const AnyWindow& window, con
         if (next.places.empty()) return std::nullopt;
         longer.push_back({{}, so_far.padded_count * next.padded_count});
         for (const std::size_t row : so_far.places) {
-          for (const std::size_t place : next.places)
+          for (const std::size_t place : next.places) {
             longer.back().places.push_back(row * static_cast<std::size_t>(n) + place);
+          }
         }
       }
     }
@@ -209,8 +215,9 @@ Outcome reference(const Problem& problem, const Outcome& drawn) {
         pool_map(problem, geometry.windows, dy, drawn, as_average, inputs, outcome);
         const double gap = distance(outcome.dx, drawn.dx, first_input);
         outcome.dx.resize(first_input);
-        for (Values* values : {&outcome.inferred, &outcome.trained, &outcome.indices})
+        for (Values* values : {&outcome.inferred, &outcome.trained, &outcome.indices}) {
           values->resize(first_output);
+        }
         return gap;
       };
       averaged = miss(true) < miss(false);

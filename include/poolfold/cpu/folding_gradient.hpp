@@ -74,8 +74,9 @@ POOLFOLD_COLD void add_careful_gradients(const Rule& rule, const Backward<T>& ca
   const auto marked = [&](Index output) {
     for (Index f = 0; f < Index{simd::Fields<Coefficients<Rule, T>>::count}; ++f) {
       using Bits = simd::Int<T>;
-      if (simd::as<Bits>(coefficients[f * outputs + output]) != simd::as<Bits>(careful_mark<T>))
+      if (simd::as<Bits>(coefficients[f * outputs + output]) != simd::as<Bits>(careful_mark<T>)) {
         return false;
+      }
     }
     return true;
   };

@@ -56,8 +56,9 @@ class OneWindow {
     const PerSpatialAxis strides = geometry_.logical_strides(&Axis::size);
     for_each_place([&](Index offset, const PerSpatialAxis& at) {
       std::int64_t number = 0;
-      for (std::size_t a = 0; a < spatial_axes; ++a)
+      for (std::size_t a = 0; a < spatial_axes; ++a) {
         number += (taps_[a].first_number + at[a]) * strides[a];
+      }
       visit(double{x_[offset]}, number);
     });
   }

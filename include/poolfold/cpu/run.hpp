@@ -6,6 +6,7 @@
 
 #include "poolfold/cpu/mixing.hpp"
 #include "poolfold/cpu/whole_window.hpp"
+#include "poolfold/cpu/winner_places.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -49,8 +50,9 @@ void infer(const Rules& rules, const Forward<T>& call) {
 template <class Rules, class T>
 void check_training(const Rules& rules, const Forward<T>& call) {
   visit_prepared(rules, call, [&]<class Rule>(const Rule& /*rule*/) {
-    if constexpr (!FoldingRule<Rule> || RuleTraits<Rule>::is_random)
+    if constexpr (!FoldingRule<Rule> || RuleTraits<Rule>::is_random) {
       require_numberable_taps(call.geometry);
+    }
   });
 }
 

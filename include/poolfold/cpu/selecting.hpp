@@ -86,8 +86,9 @@ struct WinnerOutput {
                              Counts<V> counts) const {
     simd::store(y + offset, WinningValue<Rule>{rule}.finish(winner[0], counts), lanes);
     taps.store(offset, tap_of(winner), lanes);
-    if constexpr (HasSlope<Rule>)
+    if constexpr (HasSlope<Rule>) {
       simd::store(slopes + offset, rule.slope(winner[0], counts), lanes);
+    }
   }
 };
 

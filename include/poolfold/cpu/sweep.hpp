@@ -65,7 +65,8 @@ void run_tile(const Tile& tile, Prefetcher& ahead, const Source& source, const R
   using Windows = std::conditional_t<needs.backward, Gathering, Pooling>;
   const std::vector<Pass>& passes = tile.program->passes;
   if constexpr (needs.premap != Premap::always) {
-    constexpr Readers any{.picked = true, .nested = !needs.every_tap, .fixed = needs.small_readers};
+    constexpr Readers any{
+        .picked = true, .nested = !needs.every_tap, .small_windows = needs.small_readers};
     if (passes.size() == 1) {
       return run_pass<any>(Windows{}, passes[0], {tile.source, tile.target}, ahead, source,
                            reduction, sink);
@@ -75,8 +76,10 @@ void run_tile(const Tile& tile, Prefetcher& ahead, const Source& source, const R
     // Without a premap, only large windows take several passes.
     constexpr bool premaps = needs.premap != Premap::never;
     constexpr bool counts_first = needs.backward && needs.counts;
-    constexpr Readers first{.picked = counts_first, .fixed = premaps && needs.small_readers};
-    constexpr Readers last{.picked = true, .nested = needs.backward, .fixed = first.fixed};
+    constexpr Readers first{.picked = counts_first,
+                            .small_windows = premaps && needs.small_readers};
+    constexpr Readers last{
+        .picked = true, .nested = needs.backward, .small_windows = first.small_windows};
     if constexpr (counts_first) {
       run_pass<first>(Mapping{}, passes[0], {tile.source, 0}, ahead, source, OnlyTap{},
                       CountedMap<Source, typename Source::State>{source, written});

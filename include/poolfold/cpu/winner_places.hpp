@@ -27,8 +27,9 @@ class WinnerPlaces {
     for (Index i = 0; i < axes[0].output; ++i) {
       for (Index j = 0; j < axes[1].output; ++j) {
         const std::size_t row = scaled(0, axes[0].start(i)) + scaled(1, axes[1].start(j));
-        for (Index k = 0; k < axes[2].output; ++k)
+        for (Index k = 0; k < axes[2].output; ++k) {
           visit(pixel++, row + scaled(2, axes[2].start(k)));
+        }
       }
     }
   }
@@ -74,8 +75,9 @@ inline void write_indices(const Geometry& geometry, const Threads& threads, cons
     for (Index outer = first; outer < end; ++outer) {
       places.for_each_window([&](Index pixel, std::size_t start) {
         const Index output = (outer * pixels + pixel) * geometry.inner;
-        for (Index at = output; at < output + geometry.inner; ++at)
+        for (Index at = output; at < output + geometry.inner; ++at) {
           indices[at] = places.place(start, taps[at]);
+        }
       });
     }
   });

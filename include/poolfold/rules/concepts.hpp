@@ -87,10 +87,11 @@ enum class Cost {
 };
 template <class R>
 inline constexpr Cost cost_of = [] {
-  if constexpr (requires { R::cost; })
+  if constexpr (requires { R::cost; }) {
     return R::cost;
-  else
+  } else {
     return Cost::trivial;
+  }
 }();
 
 /// What the interface needs to know at compile time.

@@ -19,7 +19,7 @@ class PowerSum {
  public:
   static constexpr Cost cost = Cost::power;
 
-  /// `typical` is the magnitude of the input's larger elements. It affects only the speed.
+  /// `typical` is the magnitude of the input's larger elements. It affects only speed and rounding.
   PowerSum(double p, LpScale scale, double typical)
       : p_(p), scale_(scale), unit_(unit_for(p, typical)) {}
 

@@ -6,7 +6,7 @@
 //              State merge_unordered(a, b)
 //              State at_tap(state, number)  adds to the state's tap number, if it has one
 //
-// Readers go from the last tap to the first. A maximum has to test `a` for NaN, and that test is
+// Long folds go from the last tap to the first. A maximum has to test `a` for NaN, and that test is
 // then off the chain of merges that wait for each other.
 //
 // GCC keeps an array of packs in registers only if it is neither const nor copied whole. So readers

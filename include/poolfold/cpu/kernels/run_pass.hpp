@@ -108,7 +108,7 @@ using Gathering = Shapes<GridShape{1, 1, 1, 0}, GridShape{1, 2, 1, 0}, GridShape
 struct Readers {
   bool picked = false;
   bool nested = false;
-  bool fixed = false;
+  bool small_windows = false;
 };
 
 template <class Source, class Reduction, class Sink>
@@ -127,12 +127,13 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
     }
     if constexpr (may_pick) {
       if (pass.reading == Reading::picked) kernel = run_blocks<PickedReader<false, Source, width>>;
-      if (pattern.columns && pattern.columns->two_vectors)
+      if (pattern.columns && pattern.columns->two_vectors) {
         kernel = run_blocks<PickedReader<true, Source, width>>;
+      }
     }
     [[maybe_unused]] const std::size_t code = pattern.grid.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<GridShape shape>() POOLFOLD_LAMBDA {
-      if constexpr (readers.fixed && (may_pick || shape.vectors == 0)) {
+      if constexpr (readers.small_windows && (may_pick || shape.vectors == 0)) {
         if (code == shape.code()) kernel = run_blocks<SmallReader<shape, Source>>;
       }
     };

@@ -90,8 +90,9 @@ struct SmallReader : Blocks<Source, 1> {
 
   POOLFOLD_INLINE void load(std::size_t line, State (&vectors)[2]) const {
     if constexpr (shape.vectors > 0) vectors[0] = this->read(0, line_offsets_[line], low_);
-    if constexpr (shape.vectors > 1)
+    if constexpr (shape.vectors > 1) {
       vectors[1] = this->read(0, line_offsets_[line] + simd::lanes<V>, high_);
+    }
   }
 
   POOLFOLD_INLINE State element(std::size_t line, std::size_t tap, State (&vectors)[2]) const {

@@ -97,8 +97,9 @@ class RowSplitter {
 
   Index count_blocks(Index vectors) const {
     Index count = 0;
-    for (Index target = 0; target < line_.length() * inner_; ++count)
+    for (Index target = 0; target < line_.length() * inner_; ++count) {
       target += block_lanes(target, vectors);
+    }
     return count;
   }
 
@@ -117,8 +118,9 @@ class RowSplitter {
     for (Index first = 0, end = 0; first < taps; first = end) {
       end = first + 1;
       while (end < taps &&
-             extent(first_target, count, first, end + 1).length() <= 2 * Index{lanes_})
+             extent(first_target, count, first, end + 1).length() <= 2 * Index{lanes_}) {
         ++end;
+      }
       const Extent loaded = extent(first_target, count, first, end);
       const auto length = static_cast<int>(loaded.length());
       Segment segment{

@@ -28,8 +28,9 @@ POOLFOLD_COLD inline Footprint footprint_of(Index corner, PerDimension box,
   Index stretches = 1;
   for (std::size_t d = dimensions; d-- > 0;) {
     // A short gap, such as a row that no window reaches, is cheaper to fetch than to skip.
-    if (stretches == 1 && length >= strides[d] - strides[d] / 4)
+    if (stretches == 1 && length >= strides[d] - strides[d] / 4) {
       length += (std::exchange(box[d], 1) - 1) * strides[d];
+    }
     stretches *= box[d];
   }
   Footprint footprint{{}, ceil_divide(length * scalar_bytes, chunk_bytes)};

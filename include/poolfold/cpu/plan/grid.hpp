@@ -43,8 +43,9 @@ POOLFOLD_COLD inline Block choose_step(const Pattern& pattern) {
   for (std::size_t block = 1, longest = 0;
        block < (std::min)(pattern.count, most_tried) && longest < long_run; ++block) {
     std::size_t length = 0;
-    for (std::size_t at = 0; at < pattern.count && length < long_run; ++length)
+    for (std::size_t at = 0; at < pattern.count && length < long_run; ++length) {
       at = follower(pattern, at, step_to(pattern, block));
+    }
     if (length > longest) best = block;
     longest = (std::max)(longest, length);
   }
@@ -59,8 +60,9 @@ POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run) {
     for (std::size_t at = head; at < pattern.count && taken[at] == 0;
          at = follower(pattern, at, pattern.step)) {
       taken[at] = 1;
-      if (at == head || pattern.runs.back().count == longest_run)
+      if (at == head || pattern.runs.back().count == longest_run) {
         pattern.runs.push_back({pattern.blocks[at], 0});
+      }
       ++pattern.runs.back().count;
     }
   }
@@ -70,8 +72,9 @@ POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run) {
 POOLFOLD_COLD inline Grid picked_grid(const Pattern& pattern, bool reversed) {
   const std::vector<Segment>& segments = pattern.columns->segments;
   const std::size_t lines = pattern.taps.size();
-  if (segments.size() != 1 || lines > Grid::most || segments[0].picks.size() > Grid::most)
+  if (segments.size() != 1 || lines > Grid::most || segments[0].picks.size() > Grid::most) {
     return {};
+  }
   Grid grid{{lines, segments[0].picks.size(), lines, pattern.columns->two_vectors ? 2U : 1U},
             !reversed};
   std::copy(pattern.taps.begin(), pattern.taps.end(), grid.lines.begin());
@@ -91,8 +94,9 @@ POOLFOLD_COLD inline Grid direct_grid(const Pattern& pattern, std::size_t taps, 
   if (lines == 0 || lines > Grid::most || taps > Grid::most) return {};
   Grid grid{{lines, taps, lines, 0}, true};
   for (std::size_t i = 0; i < lines; ++i) grid.lines[i] = list[i * taps];
-  for (std::size_t i = 0; i < taps; ++i)
+  for (std::size_t i = 0; i < taps; ++i) {
     grid.taps[i] = {list[i].offset, list[i].number - list[0].number};
+  }
   if (lines == 3 && taps == 3 &&
       find_advance(pattern, (reversed ? grid.lines : grid.taps)[1].offset) > 0) {
     if (!reversed) std::swap(grid.lines, grid.taps);

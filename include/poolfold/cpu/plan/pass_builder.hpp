@@ -47,15 +47,16 @@ class PassBuilder {
           if (reading != Reading::picked) add_pixels(row);
           for (const RowSplitter::Part& block : blocks) {
             const Place place = row.moved(block.columns, block.source, block.target);
-            if (short_rows)
+            if (short_rows) {
               add_short_row(place);
-            else
+            } else {
               add_block(place);
+            }
           }
         }
       }
     }
-    end_run();
+    end_pixels();
     end_short_rows();
     for (std::size_t i = 0; i < keys_.size(); ++i) describe(keys_[i], pass_.patterns[i]);
     return std::move(pass_);
@@ -79,63 +80,68 @@ class PassBuilder {
   // Whether a nested block's lanes run along the window.
   bool chunked() const { return pass_.reading == Reading::nested && request_.narrow(); }
 
-  // Pixels of one kind that follow each other in both tensors form a run, which fills whole
+  // Pixels of one kind that follow each other in both tensors are joined, which fills whole
   // vectors whatever `inner` is.
   void add_pixels(const Place& row) {
     const Line& line = shape_.lines[2];
     for (Index at = 0; at < line.length(); ++at) {
       const Place pixel = row.moved(line[at].kind, line[at].first * source_[3], at * target_[3]);
-      if (chunked() || pixel != run_.moved(run_.key[2], run_length_, run_length_)) {
-        end_run();
-        run_ = pixel;
+      if (chunked() || pixel != pending_.moved(pending_.key[2], pending_length_, pending_length_)) {
+        end_pixels();
+        pending_ = pixel;
       }
-      run_length_ += shape_.inner;
+      pending_length_ += shape_.inner;
     }
   }
 
-  void end_run() {
-    for (Index done = 0; done < run_length_; done += request_.lanes) {
-      Place block = run_.moved(run_.key[2], done, done);
+  void end_pixels() {
+    for (Index done = 0; done < pending_length_; done += request_.lanes) {
+      Place block = pending_.moved(pending_.key[2], done, done);
       block.key[3] =
-          static_cast<std::size_t>((std::min)(run_length_ - done, Index{request_.lanes}));
+          static_cast<std::size_t>((std::min)(pending_length_ - done, Index{request_.lanes}));
       add_block(block);
     }
-    run_length_ = 0;
+    pending_length_ = 0;
   }
 
   void add_short_row(const Place& row) {
     const auto shift = [&](std::size_t a) {
-      return number_shift(shape_.lines[a].reach(run_.key[a]), shape_.lines[a].reach(row.key[a]));
+      return number_shift(shape_.lines[a].reach(pending_.key[a]),
+                          shape_.lines[a].reach(row.key[a]));
     };
-    if (joined_.lanes > 0 && row.target == run_.target + joined_.lanes && shift(0) && shift(1) &&
-        append_row(joined_, pass_.columns[0], row.source - run_.source, *shift(0) + *shift(1),
+    if (joined_.lanes > 0 && row.target == pending_.target + joined_.lanes && shift(0) &&
+        shift(1) &&
+        append_row(joined_, pass_.columns[0], row.source - pending_.source, *shift(0) + *shift(1),
                    request_.lanes)) {
       return;
     }
     end_short_rows();
-    run_ = row;
+    pending_ = row;
     joined_ = pass_.columns[0];
   }
 
   void end_short_rows() {
-    if (joined_.lanes > 0) add_block(run_.moved(index_of(joined_, pass_.columns), 0, 0));
+    if (joined_.lanes > 0) add_block(pending_.moved(index_of(joined_, pass_.columns), 0, 0));
   }
 
   void add_block(const Place& place) {
     // Rows repeat their patterns in order, so the search goes round from the latest one.
     std::size_t misses = 0;
-    for (; misses < keys_.size() && keys_[latest_] != place.key; ++misses)
+    for (; misses < keys_.size() && keys_[latest_] != place.key; ++misses) {
       latest_ = (latest_ + 1) % keys_.size();
+    }
     if (misses == keys_.size()) {
       latest_ = keys_.size();
       keys_.push_back(place.key);
       pass_.patterns.emplace_back();
     }
     Pattern& pattern = pass_.patterns[latest_];
-    while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % group_size != 0)
+    while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % group_size != 0) {
       pattern.blocks.push_back({});
-    for (std::size_t i = pattern.count++; i < pattern.blocks.size(); ++i)
+    }
+    for (std::size_t i = pattern.count++; i < pattern.blocks.size(); ++i) {
       pattern.blocks[i] = {place.source, place.target};
+    }
   }
 
   void describe(const Key& key, Pattern& pattern) const {
@@ -176,8 +182,9 @@ class PassBuilder {
       pattern.grid = direct_grid(pattern, static_cast<std::size_t>(last_axis_taps), reversed);
     }
     // Forward, a reduction that visits every tap relies on their order.
-    if (request_.needs.every_tap && !request_.needs.backward && !pattern.grid.in_order)
+    if (request_.needs.every_tap && !request_.needs.backward && !pattern.grid.in_order) {
       pattern.grid = {};
+    }
     if (request_.needs.every_tap) pattern.grid.advance = 0;  // It shares no lines.
     if (pattern.grid.shape.lines == 0 || !request_.needs.small_readers) return;
     form_runs(pattern, longest_run_);
@@ -191,9 +198,9 @@ class PassBuilder {
   Pass pass_;
   std::vector<Key> keys_;  // Of the patterns.
   std::size_t latest_ = 0;
-  Place run_{};  // Where the pixels or short rows that are not yet in a block begin.
-  Index run_length_ = 0;
-  Columns joined_;  // The short rows from run_ on.
+  Place pending_{};  // Where the pixels or short rows that are not yet in a block begin.
+  Index pending_length_ = 0;
+  Columns joined_;  // The short rows from pending_ on.
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -11,8 +11,9 @@ enum class Premap : char { never, if_windows_overlap, always };
 struct Needs {
   /// Backward, the targets are the inputs, and their sources are the windows that hold them.
   bool backward = false;
-
+  /// The rule uses its windows' Counts.
   bool counts = false;
+  /// Taps carry their numbers, to be saved or to be matched.
   bool tap_numbers = false;
   /// The reduction visits taps one by one, so neither rows nor axes may be merged first.
   bool every_tap = false;

@@ -87,8 +87,10 @@ POOLFOLD_COLD inline bool better_rows_first(const Request& request) {
   const Index loaded =
       ceil_divide(length, request.lanes) * (1 + ceil_divide(shared, request.lanes));
   const auto vectors = static_cast<double>(length) / request.lanes;
-  return length > request.lanes && in_passes > 0 && rows > 4 &&
-         in_passes * vectors < (rows - 1) * static_cast<double>(loaded) * 0.75;
+  constexpr double least_rows = 5;    // Fewer have small readers, or little to save.
+  constexpr double least_gain = 1.3;  // Tiles of several passes are larger, and overlap.
+  return length > request.lanes && rows >= least_rows &&
+         least_gain * in_passes * vectors < (rows - 1) * static_cast<double>(loaded);
 }
 
 /// Whether one pass per axis, through scratch, costs fewer loads and stores than a single pass.
@@ -150,8 +152,9 @@ POOLFOLD_COLD inline std::vector<Stage> choose_stages(const Request& request) {
     if (!untouched(geometry.axes[a])) stages.push_back(stage);
     stage.axes[a] = Progress::pooled;
   }
-  if (rows_first)
+  if (rows_first) {
     stages.push_back({{Progress::pooled, Progress::pooled, Progress::pooling}, reading});
+  }
   return stages;
 }
 
