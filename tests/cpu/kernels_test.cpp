@@ -121,6 +121,16 @@ TYPED_TEST(Kernels, KeepNanAndInfinityInTheWindowsThatHoldThem) {
   }
 }
 
+// Tensors past the last-level cache get other tiles, and shorter runs of blocks.
+TEST(LargeTensors, MatchTheReference) {
+  const Lengths shape{2, 16, 350, 351};
+  std::mt19937_64 generator(6);
+  const Values x = coarse_values(product(shape), generator);
+  for (const AnyRule& rule : {AnyRule{pf::Max{}}, AnyRule{pf::Average{}}}) {
+    expect_like_reference<float>({rule, Sliding{{3, 3}, {2, 2}, {1, 1}}, shape, x}, 1);
+  }
+}
+
 bool same_bits(const Outcome& a, const Outcome& b) {
   const auto same = [](const Values& left, const Values& right) {
     return left.size() == right.size() &&
