@@ -54,22 +54,33 @@ struct Candidates {
   }
 };
 
-template <class Rule>
+template <class Rule, bool among_numbers = false>
 struct Contest {
   Rule rule;
 
+  static auto without_nan() requires requires { typename Rule::AmongNumbers; }
+  { return Contest<typename Rule::AmongNumbers, true>{}; }
+
   template <class V>
   POOLFOLD_INLINE Candidate<V> merge(Candidate<V> a, Candidate<V> b) const {
-    return simd::select(rule.beats(b[0], a[0]), b, a);
+    return keep(a, b, rule.beats(b[0], a[0]));
   }
   template <class V>
   POOLFOLD_INLINE Candidate<V> merge_unordered(Candidate<V> a, Candidate<V> b) const {
     const auto wins_tie = tap_of(b) < tap_of(a) && !rule.beats(a[0], b[0]);
-    return simd::select(rule.beats(b[0], a[0]) || wins_tie, b, a);
+    return keep(a, b, rule.beats(b[0], a[0]) || wins_tie);
   }
   template <class V>
   POOLFOLD_INLINE static Candidate<V> at_tap(Candidate<V> candidate, simd::Int<V> number) {
     return {candidate[0], simd::as<V>(tap_of(candidate) + number)};
+  }
+
+  // Among numbers the best value is one operation, which need not wait for the verdict.
+  template <class V, class Mask>
+  POOLFOLD_INLINE Candidate<V> keep(Candidate<V> a, Candidate<V> b, Mask b_wins) const {
+    Candidate<V> winner = simd::select(b_wins, b, a);
+    if constexpr (among_numbers) winner[0] = rule.best(a[0], b[0]);
+    return winner;
   }
 };
 

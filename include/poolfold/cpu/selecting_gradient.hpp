@@ -29,7 +29,7 @@ struct Collecting {
   using Result = V;
 
   template <class Reader>
-  POOLFOLD_INLINE static void visit(const Reader& reader, Index /*target*/, V* totals) {
+  POOLFOLD_INLINE static void visit(Reader& reader, Index /*target*/, V* totals) {
     reader.for_each([&](std::size_t i, Candidate<V> parcel, simd::Int<V> tap,
                         auto /*present*/) POOLFOLD_LAMBDA {
       totals[i] = simd::select(tap_of(parcel) == tap, totals[i] + parcel[0], totals[i]);

@@ -19,6 +19,18 @@ struct Max {
   POOLFOLD_FUNCTION static V best(V a, V b) {
     return simd::maximum(a, b);
   }
+
+  /// The same rule where no element is NaN, which takes half the comparisons.
+  struct AmongNumbers {
+    template <class V>
+    POOLFOLD_FUNCTION static auto beats(V challenger, V holder) {
+      return challenger > holder;
+    }
+    template <class V>
+    POOLFOLD_FUNCTION static V best(V a, V b) {
+      return simd::at_least(a, b);
+    }
+  };
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET

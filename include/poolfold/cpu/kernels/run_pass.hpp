@@ -38,9 +38,9 @@ consteval std::size_t blocks_at_once() {
   }
 }
 
-/// The kernel.
+/// The kernel. Returns false if its reader could not get the pattern right.
 template <class Reader, class Source, class Reduction, class Sink>
-POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Prefetcher& ahead,
+POOLFOLD_NOINLINE bool run_blocks(const Pattern& pattern, Block origin, Prefetcher& ahead,
                                   const Source& shared_source, const Reduction& shared_reduction,
                                   const Sink& shared_sink) {
   // The compiler knows that no store changes these copies.
@@ -78,6 +78,7 @@ POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Prefetch
         process(targets, 1);
       }
     }
+    return !reader.met_nan();
   } else {
     const Block* const end = pattern.blocks.data() + pattern.count;
     for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width) {
@@ -88,6 +89,7 @@ POOLFOLD_NOINLINE void run_blocks(const Pattern& pattern, Block origin, Prefetch
       });
       process(targets, end - blocks);
     }
+    return true;
   }
 }
 
@@ -112,7 +114,7 @@ struct Readers {
 };
 
 template <class Source, class Reduction, class Sink>
-using Kernel = void (*)(const Pattern&, Block, Prefetcher&, const Source&, const Reduction&,
+using Kernel = bool (*)(const Pattern&, Block, Prefetcher&, const Source&, const Reduction&,
                         const Sink&);
 
 template <Readers readers, GridShape... shapes, class Source, class Reduction, class Sink>
@@ -131,13 +133,15 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
         kernel = run_blocks<PickedReader<true, Source, width>>;
       }
     }
+    Kernel<Source, Reduction, Sink> quicker = nullptr;
     [[maybe_unused]] const std::size_t code = pattern.grid.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<GridShape shape>() POOLFOLD_LAMBDA {
       if constexpr (readers.small_windows && (may_pick || shape.vectors == 0)) {
-        if (code == shape.code()) kernel = run_blocks<SmallReader<shape, Source>>;
+        if (code == shape.code()) quicker = run_blocks<SmallReader<shape, Source>>;
       }
     };
     (take_if_matching.template operator()<shapes>(), ...);
+    if (quicker != nullptr && quicker(pattern, origin, ahead, source, reduction, sink)) continue;
     kernel(pattern, origin, ahead, source, reduction, sink);
   }
 }

@@ -23,6 +23,7 @@ struct SmallReader : Blocks<Source, 1> {
       line_offsets_[line] = pattern.grid.lines[line].offset;
       line_numbers_[line] = simd::splat<Int>(pattern.grid.lines[line].number);
       lines_[line][0] = lines_[line][1] = State{};
+      watched_sums_[line] = V{};
     });
     if constexpr (picked) {
       const Segment& segment = pattern.columns->segments[0];
@@ -42,8 +43,41 @@ struct SmallReader : Blocks<Source, 1> {
     }
   }
 
+  /// Where the reduction has a quicker form without NaN, this takes it, and watches for one.
   template <class Reduction>
   POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) {
+    if constexpr (requires { reduction.without_nan(); }) {
+      watching_ = true;
+      fold_window(reduction.without_nan(), total);
+    } else {
+      fold_window(reduction, total);
+    }
+  }
+
+  /// Whether the folds so far may be wrong. Infinities of both signs raise a false alarm.
+  POOLFOLD_INLINE bool met_nan() const {
+    V sum{};
+    unroll<shape.lines>([&](std::size_t line) POOLFOLD_LAMBDA { sum += watched_sums_[line]; });
+    return simd::any(!simd::is_number(sum));
+  }
+
+  /// Calls visit(block, state, tap numbers, lanes that have the tap), line by line.
+  template <class Visit>
+  POOLFOLD_INLINE void for_each(Visit visit) {
+    unroll<shape.lines>([&](std::size_t line) POOLFOLD_LAMBDA {
+      State vectors[2]{};
+      load(line, vectors);
+      unroll<shape.taps>([&](std::size_t tap) POOLFOLD_LAMBDA {
+        visit(0, element(line, tap, vectors), line_numbers_[line] + numbers_[tap], present(tap));
+      });
+    });
+  }
+
+ private:
+  static constexpr bool picked = shape.vectors > 0;
+
+  template <class Reduction>
+  POOLFOLD_INLINE void fold_window(const Reduction& reduction, States& total) {
     // Merging whole vectors first saves picks, but meets the taps out of order.
     constexpr bool pick_last =
         picked && shape.fresh > 1 && std::is_base_of_v<Unnumbered, Reduction>;
@@ -73,33 +107,24 @@ struct SmallReader : Blocks<Source, 1> {
     }
   }
 
-  /// Calls visit(block, state, tap numbers, lanes that have the tap), line by line.
-  template <class Visit>
-  POOLFOLD_INLINE void for_each(Visit visit) const {
-    unroll<shape.lines>([&](std::size_t line) POOLFOLD_LAMBDA {
-      State vectors[2]{};
-      load(line, vectors);
-      unroll<shape.taps>([&](std::size_t tap) POOLFOLD_LAMBDA {
-        visit(0, element(line, tap, vectors), line_numbers_[line] + numbers_[tap], present(tap));
-      });
-    });
+  POOLFOLD_INLINE State read(std::size_t line, Index offset, simd::Prefix<V> wanted) {
+    State state = Base::read(0, line_offsets_[line] + offset, wanted);
+    if (watching_) watched_sums_[line] += simd::field(state, 0);
+    return state;
   }
 
- private:
-  static constexpr bool picked = shape.vectors > 0;
-
-  POOLFOLD_INLINE void load(std::size_t line, State (&vectors)[2]) const {
-    if constexpr (shape.vectors > 0) vectors[0] = this->read(0, line_offsets_[line], low_);
+  POOLFOLD_INLINE void load(std::size_t line, State (&vectors)[2]) {
+    if constexpr (shape.vectors > 0) vectors[0] = read(line, 0, low_);
     if constexpr (shape.vectors > 1) {
-      vectors[1] = this->read(0, line_offsets_[line] + simd::lanes<V>, high_);
+      vectors[1] = read(line, simd::lanes<V>, high_);
     }
   }
 
-  POOLFOLD_INLINE State element(std::size_t line, std::size_t tap, State (&vectors)[2]) const {
+  POOLFOLD_INLINE State element(std::size_t line, std::size_t tap, State (&vectors)[2]) {
     if constexpr (picked) {
       return pick_from<shape.vectors == 2>(vectors[0], vectors[1], from_[tap]);
     } else {
-      return this->read(0, line_offsets_[line] + offsets_[tap], this->lanes);
+      return read(line, offsets_[tap], this->lanes);
     }
   }
 
@@ -115,7 +140,7 @@ struct SmallReader : Blocks<Source, 1> {
   // absent taps easy to skip.
   template <class Reduction>
   POOLFOLD_INLINE State fold_line(const Reduction& reduction, std::size_t line,
-                                  State (&vectors)[2]) const {
+                                  State (&vectors)[2]) {
     State total{};
     unroll<shape.taps>([&](std::size_t tap) POOLFOLD_LAMBDA {
       State next = reduction.at_tap(element(line, tap, vectors), numbers_[tap]);
@@ -136,6 +161,8 @@ struct SmallReader : Blocks<Source, 1> {
     return total;
   }
 
+  bool watching_ = false;
+  V watched_sums_[shape.lines];
   bool in_order_;
   Index advance_;
   Index next_origin_ = -1;
