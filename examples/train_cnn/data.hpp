@@ -8,7 +8,7 @@
 
 namespace cnn {
 
-/// The hidden layer grows with the image, and at this size training takes about 1 GB.
+/// The hidden layer grows with the image, so larger images need another kind of network.
 inline constexpr int most_pixels = 256 * 256;
 
 struct Samples {

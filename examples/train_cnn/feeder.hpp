@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "train_cnn/data.hpp"
-#include "train_cnn/layer.hpp"
+#include "train_cnn/network/layer.hpp"
 
 namespace cnn {
 

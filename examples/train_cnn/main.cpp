@@ -6,7 +6,7 @@
 #include <new>
 #include <sstream>
 
-#include "train_cnn/reports.hpp"
+#include "train_cnn/reports/reports.hpp"
 #include "train_cnn/train_command.hpp"
 
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train_cnn/pooling.hpp"
+#include "train_cnn/network/pooling.hpp"
 #include "train_cnn/settings.hpp"
 
 namespace cnn {

@@ -7,10 +7,10 @@
 #include <cmath>
 #include <iostream>
 
-#include "train_cnn/files.hpp"
-#include "train_cnn/reports.hpp"
+#include "train_cnn/reports/files.hpp"
+#include "train_cnn/reports/reports.hpp"
+#include "train_cnn/reports/svg.hpp"
 #include "train_cnn/run.hpp"
-#include "train_cnn/svg.hpp"
 
 namespace cnn {
 namespace {
@@ -19,8 +19,8 @@ namespace {
 constexpr double default_epochs = 30;
 constexpr double default_rate = 0.07;
 constexpr double default_decay = 0.0004;
-constexpr double default_clip = 2;  // About four times the usual gradient, so it stops spikes only.
-constexpr std::int64_t default_warm_up = 300;      // The full rate at once leaves many ReLUs dead.
+constexpr double default_clip = 2;  // About four times the usual gradient: it stops spikes.
+constexpr std::int64_t default_warm_up = 300;
 constexpr std::int64_t least_default_steps = 500;  // An epoch of a small data set is too few steps.
 
 constexpr int curve_points = 20;

@@ -8,7 +8,7 @@
 
 #include "poolfold/association/parallel.hpp"
 #include "train_cnn/feeder.hpp"
-#include "train_cnn/network.hpp"
+#include "train_cnn/network/network.hpp"
 
 namespace cnn {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "support/gradient_check.hpp"
 #include "train_cnn/feeder.hpp"
-#include "train_cnn/network.hpp"
+#include "train_cnn/network/network.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "train_cnn/reports.hpp"
+#include "train_cnn/reports/reports.hpp"
 #include "train_cnn/strokes.hpp"
 #include "train_cnn/train_command.hpp"
 

@@ -8,7 +8,7 @@
 #include "poolfold/nn/activation.hpp"
 #include "poolfold/nn/dense.hpp"
 #include "poolfold/nn/dropout.hpp"
-#include "train_cnn/layer.hpp"
+#include "train_cnn/network/layer.hpp"
 
 namespace cnn {
 

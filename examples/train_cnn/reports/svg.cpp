@@ -1,4 +1,4 @@
-#include "train_cnn/svg.hpp"
+#include "train_cnn/reports/svg.hpp"
 
 #include <algorithm>
 #include <cmath>

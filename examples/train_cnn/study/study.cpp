@@ -1,10 +1,10 @@
-#include "train_cnn/study.hpp"
+#include "train_cnn/study/study.hpp"
 
 #include <algorithm>
 #include <stdexcept>
 
-#include "train_cnn/files.hpp"
-#include "train_cnn/reports.hpp"
+#include "train_cnn/reports/files.hpp"
+#include "train_cnn/reports/reports.hpp"
 #include "train_cnn/run.hpp"
 #include "train_cnn/trainer.hpp"
 

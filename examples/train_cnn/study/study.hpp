@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "train_cnn/journal.hpp"
 #include "train_cnn/settings.hpp"
+#include "train_cnn/study/journal.hpp"
 
 namespace cnn {
 

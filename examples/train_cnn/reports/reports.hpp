@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "train_cnn/run.hpp"
-#include "train_cnn/study.hpp"
+#include "train_cnn/study/study.hpp"
 
 namespace cnn {
 

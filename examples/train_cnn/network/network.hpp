@@ -4,9 +4,9 @@
 #include <numbers>
 #include <vector>
 
-#include "train_cnn/batch_norm.hpp"
-#include "train_cnn/convolution.hpp"
-#include "train_cnn/layers.hpp"
+#include "train_cnn/network/batch_norm.hpp"
+#include "train_cnn/network/convolution.hpp"
+#include "train_cnn/network/layers.hpp"
 #include "train_cnn/rules.hpp"
 
 namespace cnn {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "train_cnn/layer.hpp"
+#include "train_cnn/network/layer.hpp"
 
 namespace cnn {
 

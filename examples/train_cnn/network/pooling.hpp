@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "poolfold/poolfold.hpp"
-#include "train_cnn/layer.hpp"
+#include "train_cnn/network/layer.hpp"
 
 namespace cnn {
 

@@ -1,10 +1,10 @@
-#include "train_cnn/reports.hpp"
+#include "train_cnn/reports/reports.hpp"
 
 #include <cmath>
 #include <numeric>
 #include <sstream>
 
-#include "train_cnn/svg.hpp"
+#include "train_cnn/reports/svg.hpp"
 
 namespace cnn {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "poolfold/nn/dense.hpp"
-#include "train_cnn/layer.hpp"
+#include "train_cnn/network/layer.hpp"
 
 namespace cnn {
 

@@ -1,4 +1,4 @@
-#include "train_cnn/journal.hpp"
+#include "train_cnn/study/journal.hpp"
 
 #include <zlib.h>
 #include <nlohmann/json.hpp>
@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "train_cnn/files.hpp"
+#include "train_cnn/reports/files.hpp"
 
 namespace cnn {
 namespace {
