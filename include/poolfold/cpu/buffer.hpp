@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
-#include "poolfold/config.hpp"
+#include "poolfold/cpu/list.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -16,12 +15,12 @@ class Buffer {
   T* reserve(Index count) {
     const std::size_t lines = static_cast<std::size_t>(count) * sizeof(T) / sizeof(Line) + 2;
     if (count > 0 && lines > lines_.size()) grow(lines);
-    return reinterpret_cast<T*>(lines_.data());
+    return reinterpret_cast<T*>(lines_.begin());
   }
 
   template <class T>
   const T* data() const {
-    return reinterpret_cast<const T*>(lines_.data());
+    return reinterpret_cast<const T*>(lines_.begin());
   }
   std::size_t bytes() const { return lines_.size() * sizeof(Line); }
 
@@ -30,9 +29,9 @@ class Buffer {
     std::byte bytes[simd::cache_line_bytes];
   };
 
-  POOLFOLD_COLD void grow(std::size_t lines) { lines_ = std::vector<Line>(lines); }
+  POOLFOLD_COLD void grow(std::size_t lines) { lines_ = List<Line>(lines); }
 
-  std::vector<Line> lines_;
+  List<Line> lines_;
 };
 
 /// The calling thread lends parts of its scratch to its helpers, so they never allocate.

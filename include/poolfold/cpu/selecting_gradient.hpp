@@ -40,6 +40,7 @@ struct Collecting {
 /// Gathering costs a few vector operations for each window over an input, and scattering a few
 /// scalar ones for each output.
 inline bool better_gathered(const Geometry& geometry, TapReader taps, int lanes) {
+  if (!simd::permutes_quickly && 2 * geometry.inner <= lanes) return false;
   double windows = 1;
   double outputs_per_input = 1;
   for (const Axis& axis : geometry.axes) {

@@ -63,7 +63,8 @@ void run_tile(const Tile& tile, Prefetcher& ahead, const Source& source, const R
               const Sink& sink, StateArrays<typename Source::State> written,
               StateArrays<typename Source::State> spare) {
   using Windows = std::conditional_t<needs.backward, Gathering, Pooling>;
-  const std::vector<Pass>& passes = tile.program->passes;
+
+  const List<Pass>& passes = tile.program->passes;
   if constexpr (needs.premap != Premap::always) {
     constexpr Readers any{
         .picked = true, .nested = !needs.every_tap, .small_windows = needs.small_readers};

@@ -5,6 +5,9 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::simd {
 
+/// With vectors of 16 bytes, a permutation goes lane by lane or gains little over that.
+inline constexpr bool permutes_quickly = vector_bytes > 16;
+
 /// Lane i of the result is lane index[i] of x.
 template <class V>
 POOLFOLD_INLINE V permute(V x, Int<V> index) {
@@ -20,6 +23,8 @@ POOLFOLD_INLINE V permute(V x, Int<V> index) {
     index = first | (first + 1) << 32;
   }
   return as<V>(_mm256_permutevar8x32_ps(as<__m256>(x), as<__m256i>(index)));
+#elif defined(POOLFOLD_NEON) && !defined(__clang__)
+  return __builtin_shuffle(x, index);
 #else
   V result{};
   unroll<lanes<V>>([&](std::size_t i)
@@ -39,6 +44,8 @@ POOLFOLD_INLINE V permute(V low, V high, Int<V> index) {
   }
 #elif defined(POOLFOLD_AVX2)
   return select((index & lanes<V>) == 0, permute(low, index), permute(high, index));
+#elif defined(POOLFOLD_NEON) && !defined(__clang__)
+  return __builtin_shuffle(low, high, index);
 #else
   const V both[] = {low, high};
   V result{};

@@ -47,7 +47,7 @@ struct Blocks {
       : source(from),
         lanes(pattern.lanes),
         counts{simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)},
-        first_tap(pattern.taps.data()),
+        first_tap(pattern.taps.begin()),
         end_tap(first_tap + pattern.taps.size()) {
     if (pattern.columns == nullptr) return;
     using Whole = simd::Like<std::int32_t, V>;

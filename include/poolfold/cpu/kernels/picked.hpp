@@ -25,7 +25,9 @@ struct PickedReader : Blocks<Source, width> {
   using typename Base::V;
 
   POOLFOLD_INLINE PickedReader(const Source& from, const Pattern& pattern)
-      : Base(from, pattern), segments_(pattern.columns->segments), steps_(pattern.steps) {
+      : Base(from, pattern),
+        segments_(pattern.columns->segments.begin(), pattern.columns->segments.size()),
+        steps_(pattern.steps.begin(), pattern.steps.size()) {
     if (pattern.taps.empty()) segments_ = {};
   }
 
@@ -37,7 +39,7 @@ struct PickedReader : Blocks<Source, width> {
       States low;
       States high;
       fold_rows(reduction, segment, low, high);
-      const Pick* pick = segment.picks.data();
+      const Pick* pick = segment.picks.begin();
       const Pick* const end = pick + segment.picks.size();
       const auto take = [&](std::size_t i) POOLFOLD_LAMBDA {
         return reduction.at_tap(pick_from<two>(low[i], high[i], load_table<V>(pick->from)),

@@ -80,8 +80,8 @@ POOLFOLD_NOINLINE bool run_blocks(const Pattern& pattern, Block origin, Prefetch
     }
     return !reader.met_nan();
   } else {
-    const Block* const end = pattern.blocks.data() + pattern.count;
-    for (const Block* blocks = pattern.blocks.data(); blocks < end; blocks += width) {
+    const Block* const end = pattern.blocks.begin() + pattern.count;
+    for (const Block* blocks = pattern.blocks.begin(); blocks < end; blocks += width) {
       ahead.step(width);
       unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
         reader.origins[i] = origin.source + blocks[i].source;
@@ -136,7 +136,8 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
     Kernel<Source, Reduction, Sink> quicker = nullptr;
     [[maybe_unused]] const std::size_t code = pattern.grid.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<GridShape shape>() POOLFOLD_LAMBDA {
-      if constexpr (readers.small_windows && (may_pick || shape.vectors == 0)) {
+      if constexpr (readers.small_windows &&
+                    (shape.vectors == 0 || (may_pick && simd::permutes_quickly))) {
         if (code == shape.code()) quicker = run_blocks<SmallReader<shape, Source>>;
       }
     };

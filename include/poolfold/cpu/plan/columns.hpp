@@ -10,14 +10,6 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
-/// Where `columns` are in the list, to which they are added if need be.
-POOLFOLD_COLD inline std::size_t index_of(const Columns& columns, std::vector<Columns>& known) {
-  std::size_t index = 0;
-  while (index < known.size() && known[index] != columns) ++index;
-  if (index == known.size()) known.push_back(columns);
-  return index;
-}
-
 class RowSplitter {
  public:
   struct Part {
@@ -30,15 +22,15 @@ class RowSplitter {
       : line_(line), inner_(inner), lanes_(lanes) {}
 
   /// Adds to `known` the Columns that it lacks.
-  POOLFOLD_COLD std::vector<Part> split(std::vector<Columns>& known) const {
+  POOLFOLD_COLD List<Part> split(List<Columns>& known) const {
     // Blocks that need only one vector load half as much. Take them if they are no more in number.
     const bool from_one = count_blocks(1) <= count_blocks(2);
-    std::vector<Part> blocks;
+    List<Part> blocks;
     for (Index target = 0; target < line_.length() * inner_;) {
       const int count = block_lanes(target, from_one ? 1 : 2);
       const Extent all = extent(target, count, 0, most_taps);
       const Index source = all.empty() ? 0 : all.first;
-      blocks.push_back({source, target, index_of(describe(target, count, source), known)});
+      blocks.push_back({source, target, known.find_or_add(describe(target, count, source))});
       target += count;
     }
     return blocks;

@@ -2,8 +2,6 @@
 // that the processor's own prefetcher cannot follow, so kernels fetch the next tile as they go.
 #pragma once
 
-#include <vector>
-
 #include "poolfold/cpu/plan/tiling.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -16,9 +14,9 @@ inline constexpr Index chunk_bytes = lines_per_chunk * simd::cache_line_bytes;
 struct Footprint {
   static constexpr int rate_bits = 8;
 
-  std::vector<Index> starts;  ///< In bytes, from the tile's origin.
-  Index chunks = 0;           ///< In each stretch.
-  Index rate = 0;             ///< Chunks to fetch for each block of work, in fixed point.
+  List<Index> starts;  ///< In bytes, from the tile's origin.
+  Index chunks = 0;    ///< In each stretch.
+  Index rate = 0;      ///< Chunks to fetch for each block of work, in fixed point.
 };
 
 POOLFOLD_COLD inline Footprint footprint_of(Index corner, PerDimension box,

@@ -9,7 +9,7 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
 /// The index of the block that lies `step` past block `from`, or `count` if there is none.
 inline std::size_t follower(const Pattern& pattern, std::size_t from, Block step) {
-  const Block* first = pattern.blocks.data();
+  const Block* first = pattern.blocks.begin();
   const Block* end = first + pattern.count;
   const Block wanted{first[from].source + step.source, first[from].target + step.target};
   const Block* found = std::partition_point(
@@ -55,7 +55,7 @@ POOLFOLD_COLD inline Block choose_step(const Pattern& pattern) {
 /// Arranges the blocks in runs, whose offsets a kernel can count and need not load.
 POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run) {
   pattern.step = choose_step(pattern);
-  std::vector<char> taken(pattern.count);
+  List<char> taken(pattern.count);
   for (std::size_t head = 0; head < pattern.count; ++head) {
     for (std::size_t at = head; at < pattern.count && taken[at] == 0;
          at = follower(pattern, at, pattern.step)) {
@@ -70,14 +70,14 @@ POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run) {
 
 /// A picked block's lines are its rows.
 POOLFOLD_COLD inline Grid picked_grid(const Pattern& pattern, bool reversed) {
-  const std::vector<Segment>& segments = pattern.columns->segments;
+  const List<Segment>& segments = pattern.columns->segments;
   const std::size_t lines = pattern.taps.size();
   if (segments.size() != 1 || lines > Grid::most || segments[0].picks.size() > Grid::most) {
     return {};
   }
   Grid grid{{lines, segments[0].picks.size(), lines, pattern.columns->two_vectors ? 2U : 1U},
             !reversed};
-  std::copy(pattern.taps.begin(), pattern.taps.end(), grid.lines.begin());
+  for (std::size_t i = 0; i < lines; ++i) grid.lines[i] = pattern.taps[i];
   if (lines == 3) {
     const Index spacing = grid.lines[1].offset;
     grid.shape.fresh = find_advance(pattern, spacing) > 0 ? 1 : 2;
@@ -89,7 +89,7 @@ POOLFOLD_COLD inline Grid picked_grid(const Pattern& pattern, bool reversed) {
 /// `taps` are the list's taps along its last axis. Lines follow the logical order, unless blocks
 /// can then not share them along the fastest axis in memory.
 POOLFOLD_COLD inline Grid direct_grid(const Pattern& pattern, std::size_t taps, bool reversed) {
-  const std::vector<Tap>& list = pattern.taps;
+  const List<Tap>& list = pattern.taps;
   const std::size_t lines = list.size() / taps;
   if (lines == 0 || lines > Grid::most || taps > Grid::most) return {};
   Grid grid{{lines, taps, lines, 0}, true};

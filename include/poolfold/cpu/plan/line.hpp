@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 #include "poolfold/cpu/plan/request.hpp"
 #include "poolfold/cpu/plan/stages.hpp"
@@ -33,7 +32,7 @@ class Line {
     const Range range = progress == Progress::waiting ? sources : targets;
     const Index number_stride =
         request.needs.tap_numbers ? request.geometry.logical_strides(&Axis::size)[a] : 0;
-    positions_.reserve(static_cast<std::size_t>(range.count));
+
     for (Index at = range.first; at < range.end(); ++at) {
       Reach reach;
       Index first = at - range.first;
@@ -48,20 +47,17 @@ class Line {
         reach.real = axis.elements(at).count;
         reach.padded = axis.padded_count(at);
       }
-      const auto known = std::find(kinds_.rbegin(), kinds_.rend(), reach);
-      const auto kind = known == kinds_.rend() ? std::ssize(kinds_) : kinds_.rend() - known - 1;
-      if (known == kinds_.rend()) kinds_.push_back(reach);
-      positions_.push_back({first, static_cast<std::size_t>(kind)});
+      positions_.push_back({first, kinds_.find_or_add(reach)});
     }
   }
 
-  Index length() const { return std::ssize(positions_); }
+  Index length() const { return static_cast<Index>(positions_.size()); }
   const Position& operator[](Index at) const { return positions_[static_cast<std::size_t>(at)]; }
   const Reach& reach(std::size_t kind) const { return kinds_[kind]; }
 
  private:
-  std::vector<Position> positions_;
-  std::vector<Reach> kinds_;
+  List<Position> positions_;
+  List<Reach> kinds_;
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

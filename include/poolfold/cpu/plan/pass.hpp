@@ -7,8 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <vector>
-
+#include "poolfold/cpu/list.hpp"
 #include "poolfold/window/geometry.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -47,7 +46,7 @@ struct Segment {
   Index offset = 0;
   int low_lanes = 0;
   int high_lanes = 0;
-  std::vector<Pick> picks;
+  List<Pick> picks;
 
   bool operator==(const Segment&) const = default;
 };
@@ -58,7 +57,7 @@ struct alignas(simd::cache_line_bytes) Columns {
   LaneTable padded{};
   int lanes = 0;
   bool two_vectors = false;  ///< Whether any segment has high lanes.
-  std::vector<Segment> segments;
+  List<Segment> segments;
 
   bool operator==(const Columns&) const = default;
 };
@@ -122,22 +121,21 @@ struct Pattern {
   int lanes = 0;
   double real = 1;  ///< The windows' Counts, less any factor in `columns`.
   double padded = 1;
-  std::vector<Tap> taps;  ///< In logical order. For a picked block, its rows.
+  List<Tap> taps;  ///< In logical order. For a picked block, its rows.
   const Columns* columns = nullptr;
-  std::vector<Step> steps;
+  List<Step> steps;
   Nest nest;
   Grid grid;
   std::size_t count = 0;
-  std::vector<Block>
-      blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.
+  List<Block> blocks;  ///< In memory order. Past `count`, the last one repeats to fill its group.
   Block step{};
-  std::vector<Run> runs;  ///< For a small window, the same blocks again.
+  List<Run> runs;  ///< For a small window, the same blocks again.
 };
 
 struct Pass {
   Reading reading = Reading::direct;
-  std::vector<Pattern> patterns;
-  std::vector<Columns> columns;  ///< Patterns point into it, so a pass is moved and never copied.
+  List<Pattern> patterns;
+  List<Columns> columns;  ///< Patterns point into it, so a pass is moved and never copied.
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

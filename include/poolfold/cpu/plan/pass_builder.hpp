@@ -32,7 +32,7 @@ class PassBuilder {
     longest_run_ = longest_run;
     pass_.reading = reading;
     const auto& [slowest, middle, fastest] = shape_.lines;
-    std::vector<RowSplitter::Part> blocks;
+    List<RowSplitter::Part> blocks;
     if (reading == Reading::picked) {
       blocks = RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns);
     }
@@ -121,7 +121,7 @@ class PassBuilder {
   }
 
   void end_short_rows() {
-    if (joined_.lanes > 0) add_block(pending_.moved(index_of(joined_, pass_.columns), 0, 0));
+    if (joined_.lanes > 0) add_block(pending_.moved(pass_.columns.find_or_add(joined_), 0, 0));
   }
 
   void add_block(const Place& place) {
@@ -133,7 +133,7 @@ class PassBuilder {
     if (misses == keys_.size()) {
       latest_ = keys_.size();
       keys_.push_back(place.key);
-      pass_.patterns.emplace_back();
+      pass_.patterns.push_back({});
     }
     Pattern& pattern = pass_.patterns[latest_];
     while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % group_size != 0) {
@@ -196,7 +196,7 @@ class PassBuilder {
   PerDimension target_;
   Index longest_run_ = 0;
   Pass pass_;
-  std::vector<Key> keys_;  // Of the patterns.
+  List<Key> keys_;  // Of the patterns.
   std::size_t latest_ = 0;
   Place pending_{};  // Where the pixels or short rows that are not yet in a block begin.
   Index pending_length_ = 0;

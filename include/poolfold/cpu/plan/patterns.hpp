@@ -9,10 +9,10 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 using Reaches = std::array<Reach, spatial_axes>;
 
 /// Every combination of the axes' taps, in logical order.
-POOLFOLD_COLD inline std::vector<Tap> list_taps(const Geometry& geometry, const Reaches& reaches,
-                                                const PerSpatialAxis& strides) {
+POOLFOLD_COLD inline List<Tap> list_taps(const Geometry& geometry, const Reaches& reaches,
+                                         const PerSpatialAxis& strides) {
   const Index count = reaches[0].taps.count * reaches[1].taps.count * reaches[2].taps.count;
-  std::vector<Tap> list(static_cast<std::size_t>(count));
+  List<Tap> list(static_cast<std::size_t>(count));
   Index next = 0;
   for (Tap& tap : list) {
     Index rest = next++;
@@ -30,14 +30,14 @@ POOLFOLD_COLD inline std::vector<Tap> list_taps(const Geometry& geometry, const 
 
 /// Every row with every pick. Row by row needs the fewest loads, and is the logical order unless
 /// storage is column-major.
-POOLFOLD_COLD inline std::vector<Step> list_steps(const std::vector<Tap>& rows,
-                                                  const Columns& columns, bool rows_fastest) {
-  std::vector<Step> steps;
+POOLFOLD_COLD inline List<Step> list_steps(const List<Tap>& rows, const Columns& columns,
+                                           bool rows_fastest) {
+  List<Step> steps;
   const std::size_t rows_at_once = rows_fastest ? rows.size() : 1;
   for (std::size_t first = 0; first < rows.size(); first += rows_at_once) {
     for (const Segment& segment : columns.segments) {
       for (const Pick& pick : segment.picks) {
-        const bool loaded = rows_at_once == 1 && &pick != segment.picks.data();
+        const bool loaded = rows_at_once == 1 && &pick != segment.picks.begin();
         for (std::size_t row = first; row < first + rows_at_once; ++row) {
           steps.push_back({{rows[row].offset + segment.offset, rows[row].number},
                            loaded ? nullptr : &segment,

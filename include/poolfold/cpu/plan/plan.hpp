@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <list>
-#include <vector>
 
 #include "poolfold/cpu/plan/footprint.hpp"
 #include "poolfold/cpu/plan/pass_builder.hpp"
@@ -12,7 +11,7 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
 /// The work on one kind of tile.
 struct Program {
-  std::vector<Pass> passes;
+  List<Pass> passes;
   Footprint sources;  ///< Empty unless the tile is worth prefetching.
   Footprint targets;
 };
@@ -28,7 +27,7 @@ class Plan {
  public:
   POOLFOLD_COLD explicit Plan(Request request) {
     request.geometry = simplify(request.geometry, request.needs);
-    const std::vector<Stage> stages = choose_stages(request);
+    const List<Stage> stages = choose_stages(request);
     const TileSizer sizer(request, stages.size() > 1);
     PerDimension source_lengths{};
     PerDimension target_lengths{};
@@ -44,7 +43,7 @@ class Plan {
     }
     source_strides_ = dense_strides(source_lengths);
     target_strides_ = dense_strides(target_lengths);
-    programs_ = std::vector<Program>(kinds);
+    programs_ = List<Program>(kinds);
     for (std::size_t kind = 0; kind < kinds; ++kind) add_program(request, stages, kind);
   }
 
@@ -64,7 +63,7 @@ class Plan {
 
   /// Returns the tile of these pieces, and moves them on to the next one.
   Tile take_tile(PerDimension& pieces) const {
-    Tile tile{programs_.data(), 0, 0};
+    Tile tile{programs_.begin(), 0, 0};
     bool carry = true;
     for (const Split& split : splits_) {
       const std::size_t d = split.dimension;
@@ -80,7 +79,7 @@ class Plan {
   }
 
  private:
-  void add_program(const Request& request, const std::vector<Stage>& stages, std::size_t kind) {
+  void add_program(const Request& request, const List<Stage>& stages, std::size_t kind) {
     std::array<Range, dimensions> targets;
     for (std::size_t d = dimensions, rest = kind; d-- > 0; rest /= cuts_[d].kinds().size()) {
       targets[d] = cuts_[d].kinds()[rest % cuts_[d].kinds().size()];
@@ -92,7 +91,7 @@ class Plan {
       const bool last = &stage == &stages.back();
       // Counts belong to windows: the targets forward, and the sources backward.
       const bool counts =
-          request.needs.counts && (request.needs.backward ? &stage == stages.data() : last);
+          request.needs.counts && (request.needs.backward ? &stage == stages.begin() : last);
       const auto line = [&](std::size_t a) {
         return Line(request, a, targets[a + 1], stage.axes[a], counts);
       };
@@ -137,12 +136,12 @@ class Plan {
   };
 
   std::array<Cut, dimensions> cuts_;
-  std::vector<Split> splits_;  // Fastest first.
+  List<Split> splits_;  // Fastest first.
   PerDimension source_strides_{};
   PerDimension target_strides_{};
   Index tiles_ = 1;
   Index scratch_elements_ = 0;
-  std::vector<Program> programs_;
+  List<Program> programs_;
 };
 
 /// The plan for a request, valid until this thread's next call. Each thread keeps its latest plans,

@@ -18,7 +18,7 @@ struct Needs {
   /// The reduction visits taps one by one, so neither rows nor axes may be merged first.
   bool every_tap = false;
   Premap premap = Premap::never;
-  /// Readers of fixed size are worth their compile time, which they are not if the rule is slow.
+  /// Small readers are worth their compile time, unless the rule is slow or rare.
   bool small_readers = true;
 
   bool operator==(const Needs&) const = default;

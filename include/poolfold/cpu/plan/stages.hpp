@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <vector>
 
 #include "poolfold/cpu/plan/pass.hpp"
 #include "poolfold/cpu/plan/request.hpp"
@@ -111,7 +110,7 @@ POOLFOLD_COLD inline bool better_axis_by_axis(const Request& request) {
   return by_axis > 0 && by_axis < at_once;
 }
 
-POOLFOLD_COLD inline std::vector<Stage> choose_stages(const Request& request) {
+POOLFOLD_COLD inline List<Stage> choose_stages(const Request& request) {
   const Geometry& geometry = request.geometry;
   const bool by_axis = better_axis_by_axis(request);
   const bool rows_first = better_rows_first(request);
@@ -129,7 +128,7 @@ POOLFOLD_COLD inline std::vector<Stage> choose_stages(const Request& request) {
   constexpr double reads_worth_a_pass = 1.3;
   const bool overlap = reading != Reading::nested && reads_per_source > reads_worth_a_pass;
 
-  std::vector<Stage> stages;
+  List<Stage> stages;
   Stage stage;
   if (request.needs.premap == Premap::always ||
       (request.needs.premap == Premap::if_windows_overlap && overlap)) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 #include "poolfold/cpu/plan/stages.hpp"
 
@@ -113,20 +112,16 @@ class Cut {
         length_(axis.*request.target_length()),
         count_(ceil_divide(length_, extent)) {
     if (untouched(axis)) {  // The batch may be in here, and no table should grow with that.
-      kinds_ = {targets(0)};
+      kinds_.push_back(targets(0));
       if (length_ % extent != 0) kinds_.push_back(targets(count_ - 1));
       return;
     }
-    std::vector<Look> looks;
+    List<Look> looks;
     for (Index i = 0; i < count_; ++i) {
       const Look look = look_of(request, axis, targets(i));
-      const auto kind = static_cast<std::size_t>(
-          look[1] == unique ? std::ssize(looks)
-                            : std::find(looks.begin(), looks.end(), look) - looks.begin());
-      if (kind == looks.size()) {
-        looks.push_back(look);
-        kinds_.push_back(targets(i));
-      }
+      if (look[1] == unique) looks.push_back(look);
+      const std::size_t kind = looks.find_or_add(look);
+      if (kind == kinds_.size()) kinds_.push_back(targets(i));
       pieces_.push_back({request.sources_of(axis, targets(i)).first, kind});
     }
   }
@@ -138,7 +133,7 @@ class Cut {
     return pieces_[static_cast<std::size_t>(i)];
   }
   /// The targets of one piece of each kind.
-  const std::vector<Range>& kinds() const { return kinds_; }
+  const List<Range>& kinds() const { return kinds_; }
 
  private:
   // Length, how the piece repeats, and what tells such pieces apart.
@@ -167,8 +162,8 @@ class Cut {
   Index extent_ = 1;
   Index length_ = 1;
   Index count_ = 1;
-  std::vector<Piece> pieces_;
-  std::vector<Range> kinds_;
+  List<Piece> pieces_;
+  List<Range> kinds_;
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu
