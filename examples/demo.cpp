@@ -77,7 +77,7 @@ class Gallery {
  private:
   static constexpr int most_shown = 3;
   static constexpr int side = 112;
-  static constexpr int pitch = side + 26;
+  static constexpr int pitch = side + 38;
   static constexpr int margin = 104;
   static constexpr int heading = 34;
 
