@@ -45,7 +45,8 @@ Axis::Axis(const std::vector<double>& values, double first_pixel, double last_pi
   const double decade = std::pow(10, std::floor(std::log10(rough)));
   step_ = decade * (rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);
   low_ = std::floor(least / step_) * step_;
-  steps_ = std::max(static_cast<int>(std::ceil((most - low_) / step_)), 1);
+  constexpr double overhang = 0.01;  // A run of 30.001 epochs should not add a tick.
+  steps_ = std::max(static_cast<int>(std::ceil((most - low_) / step_ - overhang)), 1);
 }
 
 double Axis::operator()(double value) const {
