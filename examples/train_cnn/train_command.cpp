@@ -15,7 +15,7 @@
 namespace cnn {
 namespace {
 
-// Chosen on validation splits of MNIST and Fashion-MNIST. They are for a gain of 1.
+// For a gain of 1. Rate and warm-up come from validation splits of MNIST and Fashion-MNIST.
 constexpr double default_epochs = 30;
 constexpr double default_rate = 0.07;
 constexpr double default_decay = 0.0004;
