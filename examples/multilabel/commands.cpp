@@ -12,7 +12,7 @@
 #include "multilabel/evaluation.hpp"
 #include "multilabel/groups.hpp"
 #include "multilabel/published.hpp"
-#include "multilabel/replace_file.hpp"
+#include "support/replace_file.hpp"
 
 namespace multilabel {
 namespace {
@@ -65,7 +65,7 @@ Table read_for(const Model& model, const std::filesystem::path& path) {
 }
 
 void check_output(const std::filesystem::path& output, const std::filesystem::path& input) {
-  check_destination(output);
+  examples::check_destination(output);
   if (exists(output) && exists(input) && equivalent(output, input)) {
     throw std::runtime_error("cannot write " + output.string() + ": it is an input");
   }

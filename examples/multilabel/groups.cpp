@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "multilabel/replace_file.hpp"
 #include "support/canvas.hpp"
+#include "support/replace_file.hpp"
 
 namespace multilabel {
 namespace {
@@ -101,7 +101,8 @@ void draw_groups(const pa::Pooling& pooling, const Schema& schema,
     canvas.text(margin + side + 8, top + y - 4, name_of(schema, column_at(y)), 1);
   }
   draw_legend(canvas, margin, top + side + margin, range);
-  replace_file(path, [&](const std::filesystem::path& temporary) { canvas.save_png(temporary); });
+  examples::replace_file(
+      path, [&](const std::filesystem::path& temporary) { canvas.save_png(temporary); });
 }
 
 }  // namespace multilabel

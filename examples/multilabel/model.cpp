@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "multilabel/replace_file.hpp"
+#include "support/replace_file.hpp"
 
 namespace multilabel {
 namespace {
@@ -74,7 +74,7 @@ void Model::save(const std::filesystem::path& path) const {
   network.save(saved);
   writer.text(saved.view());
 
-  replace_file(path, [&](const std::filesystem::path& temporary) {
+  examples::replace_file(path, [&](const std::filesystem::path& temporary) {
     std::ofstream out(temporary, std::ios::binary);
     writer.save(out, model_format);
     out.close();

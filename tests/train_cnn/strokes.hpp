@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "association/multilabel/folder.hpp"
+#include "support/folder.hpp"
 #include "train_cnn/data.hpp"
 
 namespace support {

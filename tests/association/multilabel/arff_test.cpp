@@ -1,8 +1,8 @@
 #include <tuple>
 
-#include "association/multilabel/folder.hpp"
 #include "multilabel/date_format.hpp"
 #include "multilabel/table.hpp"
+#include "support/folder.hpp"
 #include "support/shared_files.hpp"
 
 namespace {

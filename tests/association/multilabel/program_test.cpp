@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
-#include "association/multilabel/folder.hpp"
 #include "multilabel/published.hpp"
+#include "support/folder.hpp"
 #include "support/shared_files.hpp"
 
 namespace {

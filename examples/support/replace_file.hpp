@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace multilabel {
+namespace examples {
 
 /// Throws unless `path` can be a regular file. Call it before long work, too.
 inline void check_destination(const std::filesystem::path& path) {
@@ -37,4 +37,4 @@ void replace_file(const std::filesystem::path& path, Write write) {
   }
 }
 
-}  // namespace multilabel
+}  // namespace examples
