@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "poolfold/cpu/call.hpp"
+#include "poolfold/cpu/plan/pass.hpp"
 #include "poolfold/simd/memory.hpp"
 #include "poolfold/simd/random.hpp"
 #include "poolfold/window/geometry.hpp"
@@ -97,7 +98,6 @@ class Odometer {
 
  private:
   using Whole = simd::Like<std::int32_t, V>;
-  using LaneTable = std::array<std::int32_t, simd::most_lanes>;
 
   struct Wheel {
     Whole room;  // Steps left until the digit wraps.
@@ -120,20 +120,20 @@ void draw_into_output(const Forward<T>& call, DrawPer per) {
   const Digits digits(call.geometry, per);
   const Index outputs = call.geometry.outputs();
   const Index packs = ceil_divide(outputs, lanes);
-  call.threads.run(call.threads.workers(packs, outputs), packs,
-                   [&](Index first, Index end, int /*worker*/) {
-                     const std::uint64_t key = call.key;
-                     T* const y = call.y;
-                     const Index last = (std::min)(end * lanes, outputs);
-                     for (Index offset = first * lanes; offset < last;) {
-                       Odometer<V> odometer(digits, offset);
-                       for (const Index stop = (std::min)(last, offset + Odometer<V>::reach);
-                            offset < stop; offset += lanes) {
-                         simd::store_first(y + offset, simd::uniform<V>(key, odometer.next()),
-                                           static_cast<int>((std::min)(lanes, stop - offset)));
-                       }
-                     }
-                   });
+  const int workers = call.threads.workers(packs, outputs);
+  call.threads.run(workers, packs, [&](Index first, Index end, int /*worker*/) {
+    const std::uint64_t key = call.key;
+    T* const y = call.y;
+    const Index last = (std::min)(end * lanes, outputs);
+    for (Index offset = first * lanes; offset < last;) {
+      Odometer<V> odometer(digits, offset);
+      for (const Index stop = (std::min)(last, offset + Odometer<V>::reach); offset < stop;
+           offset += lanes) {
+        simd::store_first(y + offset, simd::uniform<V>(key, odometer.next()),
+                          static_cast<int>((std::min)(lanes, stop - offset)));
+      }
+    }
+  });
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -7,6 +7,7 @@
 #include "poolfold/cpu/mixing.hpp"
 #include "poolfold/cpu/whole_window.hpp"
 #include "poolfold/cpu/winner_places.hpp"
+#include "poolfold/error.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -49,9 +50,12 @@ void infer(const Rules& rules, const Forward<T>& call) {
 /// Refuses what `train` cannot do.
 template <class Rules, class T>
 void check_training(const Rules& rules, const Forward<T>& call) {
+  const auto taps = call.geometry.template product<double>(&Axis::size);
+  if (taps <= most_numbered_taps) return;
   visit_prepared(rules, call, [&]<class Rule>(const Rule& /*rule*/) {
     if constexpr (!FoldingRule<Rule> || RuleTraits<Rule>::is_random) {
-      require_numberable_taps(call.geometry);
+      refuse("a window has ", taps, " taps; training with a rule that picks one allows ",
+             most_numbered_taps);
     }
   });
 }

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "poolfold/cpu/call.hpp"
-#include "poolfold/error.hpp"
 #include "poolfold/simd/memory.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -56,13 +55,7 @@ inline bool needs_wide_taps(const Geometry& geometry, int spare_numbers) {
   return geometry.product<double>(&Axis::size) + spare_numbers > 256;
 }
 
-inline void require_numberable_taps(const Geometry& geometry) {
-  constexpr auto most = (std::numeric_limits<std::int32_t>::max)();
-  if (geometry.product<double>(&Axis::size) > most) {
-    refuse("a window has ", geometry.product<double>(&Axis::size),
-           " taps; training with a rule that picks one allows ", most);
-  }
-}
+inline constexpr std::int32_t most_numbered_taps = (std::numeric_limits<std::int32_t>::max)();
 
 inline TapWriter reserve_taps(Record& record, const Geometry& geometry, int spare_numbers = 0) {
   const bool wide = needs_wide_taps(geometry, spare_numbers);
