@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
+#include <iterator>
 #include <limits>
+#include <list>
 #include <span>
 #include <utility>
 #include <vector>
@@ -61,14 +63,31 @@ class ComputedDots {
 
   Eigen::ArrayXf squares() const { return rows_.rowwise().squaredNorm(); }
 
-  const Eigen::VectorXf& of(Index vector) {
-    dots_.noalias() = rows_ * rows_.row(vector).transpose();
-    return dots_;
+  /// The search keeps coming back to the vectors that it has just seen or merged, so their columns
+  /// of the Gram matrix are kept.
+  Eigen::VectorXf& of(Index vector) {
+    constexpr std::size_t most_columns = 32;
+    const auto known = std::find_if(recent_.begin(), recent_.end(),
+                                    [&](const Column& column) { return column.vector == vector; });
+    if (known != recent_.end()) {
+      recent_.splice(recent_.begin(), recent_, known);
+    } else {
+      if (recent_.size() == most_columns) recent_.pop_back();
+      recent_.push_front({vector, rows_ * rows_.row(vector).transpose()});
+    }
+    return recent_.front().dots;
   }
 
   float between(Index a, Index b) const { return rows_.row(a).dot(rows_.row(b)); }
 
   void rotate(const Rotation& step) {
+    const Eigen::VectorXf& other = of(step.absorbed);
+    Eigen::VectorXf& own = of(step.kept);
+    own = step.cosine * own + step.sine * other;
+    for (auto& [vector, dots] : recent_) {
+      dots[step.kept] = step.cosine * dots[step.kept] + step.sine * dots[step.absorbed];
+    }
+    recent_.erase(std::next(recent_.begin()));  // The absorbed vector's.
     rows_.row(step.kept) =
         step.cosine * rows_.row(step.kept) + step.sine * rows_.row(step.absorbed);
   }
@@ -76,11 +95,17 @@ class ComputedDots {
   /// Drops the other vectors, and numbers these anew.
   void keep(const std::vector<Index>& vectors) {
     rows_ = rows_(vectors, Eigen::seqN(0, rows_.cols())).eval();
+    recent_.clear();
   }
 
  private:
+  struct Column {
+    Index vector;
+    Eigen::VectorXf dots;
+  };
+
   Eigen::MatrixXf rows_;
-  Eigen::VectorXf dots_;
+  std::list<Column> recent_;  ///< The latest first.
 };
 
 /// Ward's method for lines through the origin. Merging two vectors replaces them by their

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 #include <vector>
 
 #include "poolfold/association/pairing.hpp"
+#include "poolfold/simd/math.hpp"
+#include "poolfold/simd/memory.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::association::detail {
 
@@ -35,6 +38,8 @@ struct CorrelatedColumns {
 /// A few neurons of the top layer, with the columns below them.
 template <class Values>
 struct Panel {
+  using Matrix = Eigen::MatrixX<typename Values::Scalar>;
+
   /// Eigen sums the products at a matrix's edge in another order, so panels are padded to a size
   /// that leaves none there. Equal columns then give equal correlations wherever they stand.
   static constexpr Index granule = 48;
@@ -56,22 +61,20 @@ struct Panel {
       offset[i] = source.offset[j];
       inverse[i++] = source.inverse[j];
     }
-    if constexpr (!Sparse<Values>) gather(source.values);
+    if constexpr (!Sparse<Values>) values = gathered(source.values);
   }
 
-  void gather(const Values& all) {
-    values.setZero(offset.size(), all.rows());
-    for (Index i = 0; const Index j : columns) {
-      for (Eigen::InnerIterator<Values> at(all, j); at; ++at) values(i, at.row()) = at.value();
-      ++i;
-    }
+  Matrix gathered(const Values& all) const {
+    Matrix dense = Matrix::Zero(all.rows(), offset.size());
+    for (Index i = 0; const Index j : columns) dense.col(i++) = all.col(j);
+    return dense;
   }
 
   std::span<const Index> neurons;
   std::vector<Index> columns;
   std::vector<std::vector<Parents>> layers;  ///< As the stack's, by places within this panel.
   Eigen::ArrayXd offset, inverse;
-  Eigen::MatrixX<typename Values::Scalar> values;  ///< A row for each of `columns`.
+  Matrix values;  ///< Of `columns`, unless they are sparse.
 };
 
 /// `neurons` must outlive the panels.
@@ -96,17 +99,21 @@ std::vector<Panel<Values>> make_panels(const CorrelatedColumns<Values>& source, 
 template <class Values>
 class Tiles {
  public:
+  /// Both arguments must outlive the tiles.
   Tiles(const CorrelatedColumns<Values>& source, const Panel<Values>& own)
-      : source_(&source), own_(own) {
-    if constexpr (Sparse<Values>) own_.gather(source.values);
-  }
+      : source_(&source), own_(&own), values_(own.gathered(source.values).transpose()) {}
 
   /// A row for each own neuron and a column for each other one. It lasts until the next call.
   auto with(const Panel<Values>& other) {
+    if (const Index columns = other.offset.size(); columns > tile_.cols()) {
+      products_.setZero(values_.rows(), columns);
+      tile_.resize(values_.rows(), columns);
+    }
+    multiply(other);
     correlate(other);
     // In place: neuron i takes the place of its first parent, which no other neuron reads.
-    for (std::size_t depth = 0; depth < own_.layers.size(); ++depth) {
-      const std::vector<Parents>& rows = own_.layers[depth];
+    for (std::size_t depth = 0; depth < own_->layers.size(); ++depth) {
+      const std::vector<Parents>& rows = own_->layers[depth];
       const Index size = std::ssize(rows);
       const bool all_paired = rows.back().second == 2 * size - 1;
       for (const auto [first, second] : other.layers[depth]) {
@@ -121,43 +128,54 @@ class Tiles {
         }
       }
     }
-    return tile_.topLeftCorner(std::ssize(own_.neurons), std::ssize(other.neurons));
+    return tile_.topLeftCorner(std::ssize(own_->neurons), std::ssize(other.neurons));
   }
 
  private:
-  void correlate(const Panel<Values>& other) {
+  using Scalar = typename Values::Scalar;
+
+  void multiply(const Panel<Values>& other) {
     if constexpr (Sparse<Values>) {
-      products_.setZero(own_.offset.size(), other.offset.size());
       for (Index i = 0; const Index j : other.columns) {
         for (typename Values::InnerIterator at(source_->values, j); at; ++at) {
-          products_.col(i) += at.value() * own_.values.col(at.row());
+          products_.col(i) += at.value() * values_.col(at.row());
         }
         ++i;
       }
     } else {
-      products_.noalias() = own_.values * other.values.transpose();
+      products_.leftCols(other.values.cols()).noalias() += values_ * other.values;
     }
-    tile_.resize(products_.rows(), products_.cols());
-    constexpr Index run = 16;  // Compilers vectorise a loop of fixed length.
+  }
+
+  /// Turns the products into absolute correlations, and leaves zeros in their place.
+  void correlate(const Panel<Values>& other) {
+    using Run = simd::Pack<float>;
+    constexpr Index run = simd::lanes<Run>;
+    const Index rows = tile_.rows();
+    const double* const offset = own_->offset.data();
+    const double* const inverse = own_->inverse.data();
     for (Index j = 0; j < std::ssize(other.columns); ++j) {
       const double shift = static_cast<double>(source_->values.rows()) * other.offset[j];
       const double scale = other.inverse[j];
-      for (Index first = 0; first < tile_.rows(); first += run) {
-        const auto* const sums = &products_(first, j);
-        const double* const offset = &own_.offset[first];
-        const double* const inverse = &own_.inverse[first];
-        Eigen::Array<float, run, 1> r;
-        for (Index i = 0; i < run; ++i) {
-          r[i] = static_cast<float>((sums[i] - offset[i] * shift) * inverse[i] * scale);
+      Scalar* const sums = &products_(0, j);
+      float* const out = &tile_(0, j);
+      for (Index first = 0; first < rows; first += run) {
+        std::array<float, run> r;  // Compilers vectorise a loop of fixed length.
+        for (Index i = first; float& value : r) {
+          value = static_cast<float>((sums[i] - offset[i] * shift) * inverse[i] * scale);
+          ++i;
         }
-        tile_.col(j).template segment<run>(first) = r.abs().cwiseMin(1.0F);
+        const Run size = simd::abs(simd::load<Run>(r.data()));
+        simd::store(out + first, simd::select(size < 1, size, simd::splat<Run>(1)));
+        std::fill_n(sums + first, run, Scalar{0});
       }
     }
   }
 
   const CorrelatedColumns<Values>* source_;
-  Panel<Values> own_;
-  Eigen::MatrixX<typename Values::Scalar> products_;
+  const Panel<Values>* own_;
+  Eigen::MatrixX<Scalar> values_;  ///< A row for each own column.
+  Eigen::MatrixX<Scalar> products_;
   Eigen::ArrayXXf tile_;
 };
 

@@ -28,7 +28,11 @@ class CandidatePairing {
   /// Only the neurons in `free` may pair.
   CandidatePairing(const CorrelatedColumns<Values>& source, const Stack& stack,
                    std::vector<Index> free)
-      : source_(&source), stack_(&stack), free_(std::move(free)), neurons_(stack.groups().size()) {}
+      : source_(&source),
+        stack_(&stack),
+        free_(std::move(free)),
+        neurons_(stack.groups().size()),
+        associated_(neurons_.size()) {}
 
   std::vector<Parents> pairs() {
     put_in_order();
@@ -40,10 +44,10 @@ class CandidatePairing {
   }
 
   /// After `pairs`: whether any association of this neuron reaches the threshold.
-  bool is_associated(Index neuron) const { return neurons_.begin()[neuron].associated; }
+  bool is_associated(Index neuron) const { return associated_.begin()[neuron]; }
 
  private:
-  static constexpr std::size_t list_size = 32;
+  static constexpr std::size_t list_size = 16;
 
   struct Candidate {
     float association;
@@ -59,7 +63,6 @@ class CandidatePairing {
   struct Neuron {
     Index place = 0;
     bool taken = false;
-    std::atomic<bool> associated{false};
     std::vector<Candidate> list;       ///< The strongest last.
     std::optional<Candidate> limit{};  ///< Stronger than all that found no room in the list.
   };
@@ -104,7 +107,7 @@ class CandidatePairing {
         auto& list = at(neuron).list;
         std::sort(list.begin(), list.end());
         at(neuron).limit = list.size() == list_size ? std::optional{list[0]} : std::nullopt;
-        if (!list.empty()) at(neuron).associated = true;
+        if (!list.empty()) associated_.begin()[neuron] = true;
       }
     });
   }
@@ -113,7 +116,9 @@ class CandidatePairing {
   template <class Tile>
   void offer(const Tile& tile, std::span<const Index> owners, std::span<const Index> others,
              Eigen::ArrayXf& floors) {
-    constexpr Index run = 16;
+    using Run = simd::Pack<float>;
+    constexpr Index run = simd::lanes<Run>;
+    const Index whole = tile.rows() / run * run;
     const auto stronger = [](const Candidate& a, const Candidate& b) { return b < a; };
     const auto consider = [&](Index i, Index other, float association) {
       Neuron& owner = at(owners.begin()[i]);
@@ -130,23 +135,26 @@ class CandidatePairing {
     };
     for (Index j = 0; const Index other : others) {
       const auto column = tile.col(j++);
-      if (!at(other).associated && column.maxCoeff() >= stack_->threshold()) {
+      if (!is_associated(other) && column.maxCoeff() >= stack_->threshold()) {
         // A tile on the diagonal also holds a neuron's association with itself.
         for (Index i = 0; const Index owner : owners) {
-          if (column[i++] >= stack_->threshold() && owner != other) at(other).associated = true;
+          if (column[i++] >= stack_->threshold() && owner != other)
+            associated_.begin()[other] = true;
         }
       }
-      if ((column - floors).maxCoeff() < 0) continue;
-      for (Index first = 0; first < column.size(); first += run) {
-        const Index end = (std::min)(first + run, column.size());
-        if (end - first == run &&
-            (column.template segment<run>(first) - floors.segment<run>(first)).maxCoeff() < 0) {
-          continue;
-        }
+      const float* const values = column.data();
+      const float* const floor = floors.data();
+      const auto consider_each = [&](Index first, Index end) {
         for (Index i = first; i < end; ++i) {
-          if (column[i] >= floors[i]) consider(i, other, column[i]);
+          if (values[i] >= floor[i]) consider(i, other, values[i]);
+        }
+      };
+      for (Index i = 0; i < whole; i += run) {
+        if (simd::any(simd::load<Run>(values + i) >= simd::load<Run>(floor + i))) [[unlikely]] {
+          consider_each(i, i + run);
         }
       }
+      consider_each(whole, column.size());
     }
   }
 
@@ -200,6 +208,8 @@ class CandidatePairing {
   const Stack* stack_;
   std::vector<Index> free_;
   std::vector<Neuron> neurons_;
+  /// Apart from `neurons_`, so that it stays in the cache: every tile reads it for each column.
+  std::vector<std::atomic<bool>> associated_;
   std::vector<Parents> pairs_;
 };
 
