@@ -144,6 +144,47 @@ TEST(Network, TrainsTheWeightsOfItsGroups) {
   EXPECT_GT(pa::metrics(y, Network::fit(x, y, options).predict(x)).accuracy, 0.97);
 }
 
+TEST(Factors, SpanTheCausesAndSurviveTheNoise) {
+  using Batch = poolfold::nn::Batch<float>;
+  const Batch loadings = support::noise(2, 40, 13).cast<float>();
+  const Batch x = support::noise(50, 2, 14).cast<float>() * loadings +
+                  (0.05 * support::noise(50, 40, 15)).cast<float>();
+  const Batch factors = pa::detail::principal_directions(x, 2);
+  const auto residual = [&](const Batch& rows) {
+    const Batch scores = rows * factors.transpose();
+    return Batch(rows - scores * factors);
+  };
+  EXPECT_LT(residual(loadings).norm(), 0.05 * loadings.norm());
+  const Batch noisy = x + pa::detail::residual_noise(x, factors);
+  EXPECT_LT((noisy - x - residual(noisy - x)).norm(), 1e-4);
+  EXPECT_NEAR(residual(noisy).norm() / residual(x).norm(), 1, 0.05);
+  EXPECT_NEAR(residual(noisy).cwiseProduct(residual(x)).sum() / residual(x).squaredNorm(), 0.4,
+              0.1);
+}
+
+TEST(Network, LeansOnFactorsOnlyWhereTheLabelsFollowThem) {
+  // Each of 150 features sees two causes through noise, and there are few rows to learn from.
+  const MatrixXd causes = support::noise(100, 2, 13);
+  const MatrixXf x =
+      (0.6 * causes * support::noise(2, 150, 14) + support::noise(100, 150, 15)).cast<float>();
+  pa::NetworkOptions options{.features = {.width = 2}, .hidden = {16}, .epochs = 30};
+  const auto in_first_group = [](const pa::Pooling& pooling) {
+    std::vector<Index> columns;
+    for (const pa::Member& member : pooling.groups()[0]) columns.push_back(member.column);
+    return columns;
+  };
+  // Here training moves no feature, so the groups show which start won the rehearsal.
+  const auto factors_win = [&](const Eigen::MatrixXi& y, std::uint64_t seed) {
+    options.seed = seed;
+    return in_first_group(Network::fit(x, y, options).feature_pooling()) !=
+           in_first_group(pa::fit_features(x, y, options));
+  };
+  // Twenty held-out rows now and then pick the worse of two good starts.
+  const Eigen::MatrixXi by_causes = (causes.array() > 0).cast<int>();
+  EXPECT_TRUE(factors_win(by_causes, 1) || factors_win(by_causes, 2) || factors_win(by_causes, 3));
+  EXPECT_FALSE(factors_win((x.leftCols(2).array() > 0).cast<int>(), 1));
+}
+
 TEST(Network, OneSeedGivesOneNetworkFittedOnEveryRow) {
   const Task task = make_task(100, 5);
   pa::NetworkOptions options{.features = {.width = 5}, .hidden = {400, 64}, .epochs = 3};

@@ -27,7 +27,8 @@ Pooling pool_features(const Table& x, const Labels& labels, const NetworkOptions
 }  // namespace detail
 
 /// The feature pooling that a network with these options would start from on these rows, without
-/// the cost of training one. Only label-aware pooling reads `labels`.
+/// the cost of training one. Only label-aware pooling reads `labels`. On a small table, the
+/// rehearsal may prefer `start_from_factors` to it.
 template <Samples T, class Labels>
 Pooling fit_features(const T& samples, const Labels& labels, const NetworkOptions& options) {
   detail::check_table("samples", samples);

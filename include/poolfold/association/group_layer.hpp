@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "poolfold/association/factors.hpp"
 #include "poolfold/association/nn/adam.hpp"
 #include "poolfold/association/pooling.hpp"
 #include "poolfold/association/rows.hpp"
@@ -23,7 +24,8 @@ struct Pace {
 };
 
 /// Pools batches of a table's rows, and learns the weights by Adam with a lasso penalty, which
-/// silences the features that say nothing about the labels.
+/// silences the features that say nothing about the labels. Given factors, it adds `residual_noise`
+/// to the batches instead.
 ///
 /// To learn the groups too, it first gives each feature a weight in every group. A rising penalty
 /// on all but a feature's largest weight then leaves it in one group again.
@@ -40,8 +42,9 @@ class GroupLayer {
 
   /// `table` must outlive the layer. `sample` holds some training rows.
   template <class Table>
-  GroupLayer(const Table& table, Pooling start, RowIndices sample, Learns learns)
-      : start_(std::move(start)),
+  GroupLayer(const Table& table, Start<Scalar> start, RowIndices sample, Learns learns)
+      : start_(std::move(start.pooling)),
+        factors_(std::move(start.factors)),
         learns_(learns),
         group_(table.cols()),
         weights_{Batch::Zero(table.cols(), learns == Learns::groups ? start_.width() : 1)} {
@@ -79,6 +82,11 @@ class GroupLayer {
 
   Batch forward(RowIndices rows) {
     batch_ = standardised_(rows);
+    if (factors_.size() > 0) {
+      Batch x = batch_;
+      x += residual_noise<Scalar>(x.rowwise() - shift_.matrix().transpose(), factors_);
+      batch_ = x.sparseView();
+    }
     return pool(batch_, weights_.value);
   }
 
@@ -90,7 +98,9 @@ class GroupLayer {
     // a weight thus outlasts the penalty if its gradient is this many standard errors from zero.
     // Noise is easier to fit where labels are rare or a feature may choose its group.
     const double evidence = learns_ == Learns::groups ? 1.5 : 2 - 1.5 * pace.balance;
-    shrink(weights_.value, rate * evidence / std::sqrt((std::max)(pace.batches, 32.0)));
+    if (factors_.size() == 0) {
+      shrink(weights_.value, rate_ * evidence / std::sqrt((std::max)(pace.batches, 32.0)));
+    }
     if (regrouping())
       favour_largest_weights((std::min)(most_regrouping_steps, pace.epochs * pace.batches));
     average_.values += (weights_.value - average_.values) * average_share;
@@ -121,8 +131,7 @@ class GroupLayer {
   }
 
  private:
-  static constexpr double rate = 0.01;
-  static constexpr double most_regrouping_steps = 1200;
+  static constexpr double most_regrouping_steps = 2400;
 
   /// A column that stores a value in every row is centred, since its mean could dwarf its
   /// deviation. Centring would fill the others, so `shift_` is subtracted after pooling instead.
@@ -197,7 +206,7 @@ class GroupLayer {
   void favour_largest_weights(double steps) {
     constexpr double last_penalty = 0.4;
     Batch& weights = weights_.value;
-    const double penalty = rate * last_penalty * ++steps_ / steps;
+    const double penalty = rate_ * last_penalty * ++steps_ / steps;
     for (Index j = 0; j < weights.rows(); ++j) {
       if (int g = 0; weights.row(j).cwiseAbs().maxCoeff(&g) > 0) group_[j] = g;
       const Scalar largest = weights(j, group_[j]);
@@ -226,19 +235,22 @@ class GroupLayer {
       own(spare++->second) = 0;
     }
     restore({own, group_});
-    optimiser_ = {rate, 0};
+    optimiser_ = {rate_, 0};
     optimiser_.add(weights_, false);
   }
 
   Pooling start_;
+  Batch factors_;
   Learns learns_;
+  /// A weight that starts at 0 in another group has further to go.
+  double rate_ = learns_ == Learns::groups ? 0.02 : 0.01;
   Eigen::ArrayXi group_;  ///< Where each feature has its largest weight.
   std::function<SparseRows<Scalar>(RowIndices)> standardised_;
   Eigen::ArrayX<Scalar> shift_;
   SparseRows<Scalar> batch_;
   nn::Parameter<Scalar> weights_;
   Weights average_;
-  nn::AdamW<Scalar> optimiser_{rate, 0};
+  nn::AdamW<Scalar> optimiser_{rate_, 0};
   Scalar gain_ = 1;
   int steps_ = 0;
 };

@@ -165,26 +165,54 @@ class Network {
   template <class Table>
   static Network fit_rows(const Table& x, const SparseRows<Scalar>& y,
                           const NetworkOptions& options) {
-    detail::Trainer<Scalar> trainer(y, options);
     std::optional<Pooling> label_pooling;
     if (options.labels) label_pooling = fit_labels(y, *options.labels);
     if (label_pooling && label_pooling->width() == y.cols()) label_pooling.reset();
     std::optional<detail::Learns> learns;
-    const auto fit_once = [&] {
+    Index width = 0;
+    const auto fit_once = [&](detail::Trainer<Scalar>& trainer, bool with_factors) {
       const RowIndices rows = trainer.training_rows();
-      Network network(detail::pool_features(take_rows(x, rows), take_rows(y, rows), options),
-                      options.square_root);
+      detail::Start<Scalar> start =
+          with_factors ? detail::start_from_factors(take_rows(x, rows), take_rows(y, rows), width)
+                       : detail::Start<Scalar>{detail::pool_features(take_rows(x, rows),
+                                                                     take_rows(y, rows), options)};
+      Network network(start.pooling, options.square_root);
       network.label_pooling_ = label_pooling;
+      width = start.pooling.width();
       if (!learns) learns = network.what_to_learn(y.cols(), options);
-      detail::GroupLayer<Scalar> groups(x, network.feature_pooling_,
+      detail::GroupLayer<Scalar> groups(x, std::move(start),
                                         trainer.some_rows(4 * detail::inference_rows), *learns);
       nn::with_serial_products(nn::least_parallel_work,
                                [&] { network.train(trainer, groups, y, options); });
       return network;
     };
-    Network rehearsal = fit_once();
-    if (!trainer.use_all_rows()) return rehearsal;
-    return fit_once();
+    detail::Trainer<Scalar> plain(y, options);
+    detail::Trainer<Scalar> factored = plain;  // It holds out the same rows.
+    Network rehearsal = fit_once(plain, false);
+    if (!plain.holds_rows_out()) return rehearsal;
+    bool with_factors = false;
+    if (learns == detail::Learns::weights && rehearsal.may_gain_by_factors(x.rows(), options)) {
+      fit_once(factored, true);
+      with_factors = factored.best_loss() < plain.best_loss();
+    }
+    detail::Trainer<Scalar>& winner = with_factors ? factored : plain;
+    winner.use_all_rows();
+    return fit_once(winner, with_factors);
+  }
+
+  static bool is_paired(const NetworkOptions& options) {
+    return options.features.threshold || options.features.layers;
+  }
+
+  /// Factors help where the rows are too few to settle a weight for each feature. They harm where
+  /// the labels follow something else, so a second rehearsal has to tell.
+  bool may_gain_by_factors(Index rows, const NetworkOptions& options) const {
+    constexpr Index ample_rows_per_feature = 20;
+    constexpr Index most_values = 1 << 22;  // Finding them takes a dense copy of the table.
+    const Index features = feature_pooling_.input_width();
+    return options.pooling == FeaturePooling::label_aware && !is_paired(options) &&
+           feature_pooling_.width() < features && rows < ample_rows_per_feature * features &&
+           rows * features <= most_values && !detail::is_wide(rows, features);
   }
 
   /// Moving features between groups pays where labels outnumber the groups and compete for them.
@@ -193,11 +221,11 @@ class Network {
   detail::Learns what_to_learn(Index labels, const NetworkOptions& options) const {
     if (options.pooling == FeaturePooling::published) return detail::Learns::nothing;
     const Index width = feature_pooling_.width();
-    const bool paired = options.features.threshold || options.features.layers;
     const bool crowded = width < labels && width < feature_pooling_.input_width();
     constexpr Index most_weights = 1 << 20;  // Every step visits each feature in each group.
     const bool affordable = width * feature_pooling_.input_width() <= most_weights;
-    return crowded && affordable && !paired ? detail::Learns::groups : detail::Learns::weights;
+    return crowded && affordable && !is_paired(options) ? detail::Learns::groups
+                                                        : detail::Learns::weights;
   }
 
   void train(detail::Trainer<Scalar>& trainer, detail::GroupLayer<Scalar>& groups,

@@ -114,15 +114,18 @@ class Trainer {
       }
     }
     if (groups) groups->restore(best_groups);
+    best_loss_ = best;
   }
 
-  /// Ends the rehearsal and returns the held-out rows to training. False if there are none.
-  bool use_all_rows() {
-    if (rows_.held_out.empty()) return false;
+  bool holds_rows_out() const { return !rows_.held_out.empty(); }
+  /// Of the rehearsal's last `refine`.
+  double best_loss() const { return best_loss_; }
+
+  /// Ends the rehearsal and returns the held-out rows to training.
+  void use_all_rows() {
     rows_.training.insert(rows_.training.end(), rows_.held_out.begin(), rows_.held_out.end());
     random_.shuffle(rows_.training);
     rehearsed_ = true;
-    return true;
   }
 
   /// The probability from which to predict a label: the best in the rehearsal, unless these layers
@@ -203,6 +206,7 @@ class Trainer {
   double balance_ = 1;
   std::vector<int> best_epochs_;  ///< One for each call of `refine` in the rehearsal.
   double best_cutoff_ = 0;        ///< As a logit.
+  double best_loss_ = 0;
   bool rehearsed_ = false;
 };
 
