@@ -25,7 +25,7 @@ TEST(Routes, AreTakenWhereTheyAreMeantToBeAndMatchTheReference) {
   const Sliding wide{{21, 21}, {1, 1}, {10, 10}};
   std::vector<Route> routes{
       {"by direct (fixed-size)", {pf::Max{}, stem, {1, 32, 12, 12}, {}}, last},
-      {"by direct (fixed-size) then direct (fixed-size)",
+      {"by mapped then direct (fixed-size)",
        {pf::LHalf{}, Sliding{{3, 3}, {1, 1}}, {1, 32, 12, 12}, {}},
        last},
       {"by pairwise", {pf::Average{}, Global{}, {2, 3, 40, 40}, {}}},
@@ -43,6 +43,8 @@ TEST(Routes, AreTakenWhereTheyAreMeantToBeAndMatchTheReference) {
   };
   if (pf::simd::permutes_quickly) {
     routes.push_back({"by permuted (fixed-size)", {pf::Max{}, stem, {1, 2, 40, 40}, {}}});
+    routes.push_back({"by permuted (fixed-size)",
+                      {pf::Average{}, Sliding{{3, 3}, {1, 1}, {1, 1}}, {1, 2, 9, 70}, {}}});
     routes.push_back({"then transposed then scanned then transposed",
                       {pf::Average{}, Sliding{{101}, {1}}, {1, 1, 40000}, {}}});
   }

@@ -33,6 +33,22 @@ TEST(Mask, MayBeAnExpressionAndNestsWithOtherWrappers) {
               ElementsAre(1, 5.5, 4, 0));
 }
 
+// Without its weight, the gradient of the second element is past the range of float.
+TEST(Weights, BringAGradientBackIntoRange) {
+  const auto gradient = [](auto rule, float small, float dy) {
+    const pf::Pool pool{rule, pf::Global<1>{}};
+    const Eigen::VectorXf x{{1e30F, small}};
+    const Eigen::VectorXf weights{{0x1p-30F, 0x1p-100F}};
+    pf::Saved saved;
+    pool.forward(pf::with_weights(x, weights), saved);
+    return pool.backward(pf::with_weights(x, weights), Eigen::VectorXf{{dy}}, saved)[1];
+  };
+  const double share = 0x1p-70;
+  EXPECT_NEAR(gradient(pf::LHalf{}, 1e-30F, 1e12F) / (1e42 * 0x1p-100), 1, 1e-5);
+  EXPECT_NEAR(gradient(pf::PowerMean{0.5}, 1e-10F, 1e20F) / (1e40 * share), 1, 1e-5);
+  EXPECT_NEAR(gradient(pf::Average{}, 1, 1e35F) / (1e35 * share), 1, 1e-5);
+}
+
 TEST(Mask, NeverWinsATieWithARealInfinity) {
   const float low = -std::numeric_limits<float>::infinity();
   const Eigen::VectorXf x{{5, low, 7, 1}};

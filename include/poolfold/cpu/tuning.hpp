@@ -81,6 +81,9 @@ inline constexpr double permutation_cost = simd::vector_bytes == 64 ? 1
                                            : simd::permutes_quickly ? 1.7
                                                                     : 5;
 
+/// With AVX-512 every unaligned load spans two cache lines, and a permutation is cheaper.
+inline constexpr bool loads_beat_permutations = simd::vector_bytes < 64;
+
 // Tiles.
 
 /// Neighbouring tiles both copy what their windows share. With this that is a quarter at most.
@@ -90,12 +93,27 @@ inline constexpr Index shortest_stretch = 2048;
 
 /// Cache lines are prefetched in chunks, long enough to hide the cost of the loop over them.
 inline constexpr std::size_t lines_per_chunk = 4;
+/// Where a pack is less than a cache line, loads in memory order run faster on the processor's own
+/// prefetching than with ours.
+inline constexpr bool prefetches_loads_in_order = simd::vector_bytes >= simd::cache_line_bytes;
 /// Prefetches go out between runs of blocks, and the processor drops them if too many come at once.
 inline Index lines_at_once(bool beyond_last_cache, bool loads_are_few) {
-  return !beyond_last_cache ? 48 : loads_are_few ? 16 : 4;
+  return !beyond_last_cache ? 48 : !prefetches_loads_in_order ? 32 : loads_are_few ? 16 : 4;
 }
+/// The blocks that a run should have. Longer runs cost less to set up, but it pays more to keep to
+/// memory's order where the work is bound by memory.
+inline std::size_t wanted_run(bool is_bound_by_memory) {
+  return is_bound_by_memory ? 4 : simd::vector_bytes == 64 ? 12 : 8;
+}
+/// Blocks that take one pack of each pixel, `step` bytes apart, before the next pack's turn. The
+/// rest of their cache lines should still be in the first-level cache by then.
+inline Index stretch_of_runs(Index step) { return larger((Index{8} << 10) / step, Index{16}); }
 /// Loads that a long window prefetches ahead, which covers the latency of memory.
 inline constexpr Index loads_ahead = 32;
+
+/// A pack of elements can test this many windows in the time that one output is scattered.
+/// Permutations cost more than loads.
+inline double gathers_per_scatter(bool narrow) { return narrow ? 1.25 : 2; }
 
 // The slabs of a scatter, in elements.
 

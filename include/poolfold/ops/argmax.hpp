@@ -24,6 +24,7 @@ struct Argmax : Forward {
   static constexpr bool uses_counts = HasSlope<Rule>;
   static constexpr bool is_exact = true;
   static constexpr bool is_rare = HasSlope<Rule>;
+  static constexpr bool only_compares = OnlyCompares<Rule>;
 
   Rule rule;
 

@@ -8,6 +8,14 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::ops {
 
+/// a * b * c, which leaves double's range only if it has to.
+POOLFOLD_FUNCTION double product_of(double a, double b, double c) {
+  const double first = simd::in_order(b * c);
+  const double size = simd::abs(first);
+  if (size >= Limits<double>::least_normal && size <= Limits<double>::most) return a * first;
+  return simd::in_order(a * b) * c;
+}
+
 /// The window's state, after its elements are multiplied by `scale`.
 template <class Op, class Window>
 POOLFOLD_FUNCTION auto careful_state(const Op& op, const Window& window, double scale) {

@@ -30,8 +30,8 @@ struct Fold : Forward {
   static constexpr bool has_neutral = HasNeutral<Rule>;
   static constexpr bool takes_weights = TakesWeights<Rule>;
   static constexpr bool is_rare = requires { requires Rule::is_rare; };
-  /// It does no arithmetic, so V may be a pack of integers.
   static constexpr bool only_compares = OnlyCompares<Rule>;
+  static constexpr bool averages = requires { requires Rule::averages; };
   static constexpr bool has_long_merge = HasDerivative<Rule>;
   static constexpr Cost cost = cost_of<Rule>;
 

@@ -1,9 +1,19 @@
 #pragma once
 
-// The gradient of each family. An element's weight, and any ReLU, apply afterwards.
+// The gradient of each family. An element's weight, and any ReLU, apply afterwards, except as
+// FactoredGradient says.
 #include "poolfold/ops/mix.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::ops {
+
+/// Whether a gradient may leave the type's range before its weight brings it back.
+template <class V>
+POOLFOLD_FUNCTION auto is_extreme_dy(V dy) {
+  using Bounds = Limits<simd::Scalar<V>>;
+  const V size = simd::abs(dy);
+  return (size > simd::splat<V>(Bounds::most * 0x1p-64) && simd::is_finite(size)) ||
+         (size < simd::splat<V>(Bounds::least_normal * 0x1p40) && size > 0);
+}
 
 /// Every element of a window gets the same share of dy.
 template <class Rule>
@@ -26,9 +36,8 @@ struct ShareGradient : Backward {
   }
   /// Only windows with weights need to be asked.
   template <class V>
-  POOLFOLD_FUNCTION static auto is_unusual(V /*dy*/, SavedWindow<V, 0> /*saved*/,
-                                           Counts<V> counts) {
-    return is_extreme_weight(counts.real);
+  POOLFOLD_FUNCTION static auto is_unusual(V dy, SavedWindow<V, 0> /*saved*/, Counts<V> counts) {
+    return is_extreme_weight(counts.real) || is_extreme_dy(dy);
   }
   template <class V>
   POOLFOLD_FUNCTION static V no_message() {
@@ -68,6 +77,22 @@ struct FactoredGradient : Backward {
     const auto own = simd::make_fields<CoefficientsOf<Rule, V>>(
         [&](std::size_t f) POOLFOLD_LAMBDA { return total[f]; });
     return simd::select(unreached, V{}, rule.gradient(x, own));
+  }
+
+  /// The same times a weight. Without its weight a gradient may overflow although it fits, so the
+  /// weight goes into the total wherever that stays in range.
+  template <class V>
+  POOLFOLD_FUNCTION V finish(Total<V> total, V x, V weight) const {
+    using Bounds = Limits<simd::Scalar<V>>;
+    V first = weight;
+    unroll<coefficients>([&](std::size_t f) POOLFOLD_LAMBDA {
+      const V product = simd::abs(total[f] * weight);
+      first = simd::select(
+          total[f] == 0 || (product >= Bounds::least_normal && product <= Bounds::most), first,
+          simd::splat<V>(1));
+    });
+    unroll<coefficients>([&](std::size_t f) POOLFOLD_LAMBDA { total[f] *= first; });
+    return finish(total, x) * simd::select(first == weight, simd::splat<V>(1), weight);
   }
 
   /// Besides flagged windows, those where dy times a coefficient leaves the type's range, although
@@ -126,9 +151,9 @@ struct DerivativeGradient : Backward {
     return total + term;
   }
   template <class V>
-  POOLFOLD_FUNCTION static auto is_unusual(V /*dy*/, SavedWindow<V, coefficients> saved,
+  POOLFOLD_FUNCTION static auto is_unusual(V dy, SavedWindow<V, coefficients> saved,
                                            Counts<V> /*counts*/) {
-    return is_marked(saved.coefficients[0]);
+    return is_marked(saved.coefficients[0]) || (is_extreme_dy(dy) && simd::abs(dy) > 1);
   }
   template <class V>
   POOLFOLD_FUNCTION static Message<V> no_message() {

@@ -57,6 +57,10 @@ struct Forward {
   static constexpr bool takes_weights = false;
   /// Its rule has a `neutral` value.
   static constexpr bool has_neutral = false;
+  /// Its output is one of its elements, and it does no arithmetic.
+  static constexpr bool only_compares = false;
+  /// Its output is the plain sum of its elements over one of its Counts.
+  static constexpr bool averages = false;
   /// The order of its merges cannot change a bit.
   static constexpr bool is_exact = false;
   /// It is used too seldom to be worth the compile time of specialised kernels.

@@ -11,6 +11,7 @@ namespace poolfold::inline POOLFOLD_TARGET {
 struct Average {
   static constexpr const char* name = "average";
   static constexpr bool takes_integers = true;
+  static constexpr bool averages = true;
   static constexpr bool is_proportional = true;
   static constexpr double neutral = 0;
 

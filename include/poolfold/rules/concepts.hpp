@@ -156,7 +156,7 @@ concept LearnableRule = requires(const R& rule) {
 template <class R>
 concept TakesIntegers = R::takes_integers;
 
-/// A selecting rule that does no arithmetic, so that V may be a pack of bytes.
+/// A selecting rule that does no arithmetic, so that V may be a pack of integers.
 template <class R>
 concept OnlyCompares = R::only_compares;
 

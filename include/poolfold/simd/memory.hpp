@@ -17,8 +17,9 @@ struct Prefix {
   int count;
   bool streams = false;  ///< They are all of an aligned pack of an output that no cache will keep.
 #if defined(POOLFOLD_AVX512)
-  using Mask = std::conditional_t<(lanes<V> > 16), __mmask64,
-                                  std::conditional_t<(lanes<V> > 8), __mmask16, __mmask8>>;
+  using Mask =
+      std::conditional_t<(lanes<V> > 16), std::conditional_t<(lanes<V> > 32), __mmask64, __mmask32>,
+                         std::conditional_t<(lanes<V> > 8), __mmask16, __mmask8>>;
   Mask mask = static_cast<Mask>(lanes<V> == 64 && count == 64 ? ~0ULL : (1ULL << count) - 1);
 
   /// From a vector of as many lanes.
@@ -45,17 +46,39 @@ POOLFOLD_INLINE void store(Scalar<V>* to, V value) {
   std::memcpy(to, &value, sizeof value);
 }
 
-/// Copies fewer than 2 * piece bytes as two overlapping moves of a fixed size. That is several
-/// times faster than AVX2's masked store on AMD processors.
-template <std::size_t piece, std::size_t least>
-POOLFOLD_INLINE void copy_short(std::byte* to, const std::byte* from, std::size_t bytes) {
-  if constexpr (piece <= least) {
-    std::memcpy(to, from, least);
+/// Stores `size` of a vector's bytes, from byte `first` on, which starts a lane.
+template <std::size_t size, class V>
+POOLFOLD_INLINE void store_part(std::byte* to, V value, std::size_t first) {
+#if defined(POOLFOLD_AVX2)
+  // Loading the part from a copy in memory would wait for that store.
+  if constexpr (sizeof(V) == 32 && sizeof(Scalar<V>) >= 4) {
+    static constexpr std::int32_t ascending[]{0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6};
+    const auto from = load<Vector<std::int32_t, 8>>(ascending + first / 4);
+    const __m256 moved = _mm256_permutevar8x32_ps(as<__m256>(value), as<__m256i>(from));
+    const __m128 low = _mm256_castps256_ps128(moved);
+    std::memcpy(to, &low, size);
+    return;
+  } else if constexpr (sizeof(V) == 8) {
+    const std::uint64_t moved = as<std::uint64_t>(value) >> 8 * first;
+    std::memcpy(to, &moved, size);
+    return;
+  }
+#endif
+  const V spilled = value;
+  std::memcpy(to, reinterpret_cast<const std::byte*>(&spilled) + first, size);
+}
+
+/// Stores a vector's first bytes, fewer than 2 * piece, as two overlapping moves of a fixed size.
+/// That is several times faster than AVX2's masked store on AMD processors.
+template <std::size_t piece, class V>
+POOLFOLD_INLINE void store_short(std::byte* to, V value, std::size_t bytes) {
+  if constexpr (piece <= sizeof(Scalar<V>)) {
+    std::memcpy(to, &value, sizeof(Scalar<V>));
   } else if (bytes >= piece) {
-    std::memcpy(to, from, piece);
-    std::memcpy(to + bytes - piece, from + bytes - piece, piece);
+    std::memcpy(to, &value, piece);
+    store_part<piece>(to + bytes - piece, value, bytes - piece);
   } else {
-    copy_short<piece / 2, least>(to, from, bytes);
+    store_short<piece / 2>(to, value, bytes);
   }
 }
 
@@ -89,9 +112,12 @@ POOLFOLD_INLINE V load(const Scalar<V>* from, [[maybe_unused]] Prefix<V> prefix,
   } else if constexpr (size == 4) {
     return in_register(as<V>(_mm512_maskz_loadu_ps(prefix.mask, from)));
   } else if constexpr (sizeof(V) == 64) {
-    return as<V>(_mm512_maskz_loadu_epi8(prefix.mask, from));
+    return as<V>(size == 1 ? _mm512_maskz_loadu_epi8(prefix.mask, from)
+                           : _mm512_maskz_loadu_epi16(static_cast<__mmask32>(prefix.mask), from));
   } else if constexpr (size == 2) {
     return as<V>(_mm256_maskz_loadu_epi16(prefix.mask, from));
+  } else if constexpr (sizeof(V) == 32) {
+    return as<V>(_mm256_maskz_loadu_epi8(prefix.mask, from));
   } else {
     return first_bytes<V>(_mm_maskz_loadu_epi8(prefix.mask, from));
 #else
@@ -127,15 +153,24 @@ POOLFOLD_INLINE V load_lanes_of(const Scalar<V>* from, Prefix<V> prefix) {
   return load(from, prefix);
 }
 
+/// Calls use(prefix). Where loads of a whole pack are quicker than masked ones, that is compiled
+/// twice, so that one copy knows that its prefix is whole.
+template <class V, class Use>
+POOLFOLD_INLINE void with_known_prefix(Prefix<V> prefix, Use use) {
+  if constexpr (vector_bytes > 0 && vector_bytes < 64) {
+    if (prefix.count == lanes<V>) [[likely]]
+      return use(Prefix<V>(lanes<V>));
+  }
+  use(prefix);
+}
+
 /// Stores between one and all lanes of any vector.
 template <class V>
 POOLFOLD_INLINE void store_first(Scalar<V>* to, V value, int count) {
   if (count == lanes<V>) [[likely]]
     return store(to, value);
-  const V spilled = value;
-  copy_short<sizeof(V) / 2, sizeof(Scalar<V>)>(reinterpret_cast<std::byte*>(to),
-                                               reinterpret_cast<const std::byte*>(&spilled),
-                                               static_cast<std::size_t>(count) * sizeof(Scalar<V>));
+  store_short<sizeof(V) / 2>(reinterpret_cast<std::byte*>(to), value,
+                             static_cast<std::size_t>(count) * sizeof(Scalar<V>));
 }
 
 template <class V>
@@ -148,12 +183,14 @@ POOLFOLD_INLINE void store(Scalar<V>* to, V value, Prefix<V> prefix) {
     _mm512_mask_storeu_pd(to, prefix.mask, as<__m512d>(value));
   } else if constexpr (size == 4) {
     _mm512_mask_storeu_ps(to, prefix.mask, as<__m512>(value));
-
+  } else if constexpr (size == 2 && sizeof(V) == 64) {
+    _mm512_mask_storeu_epi16(to, prefix.mask, as<__m512i>(value));
   } else if constexpr (size == 2) {
     _mm256_mask_storeu_epi16(to, prefix.mask, as<__m256i>(value));
   } else if constexpr (sizeof(V) == 64) {
     _mm512_mask_storeu_epi8(to, prefix.mask, as<__m512i>(value));
-
+  } else if constexpr (sizeof(V) == 32) {
+    _mm256_mask_storeu_epi8(to, prefix.mask, as<__m256i>(value));
   } else {
     _mm_mask_storeu_epi8(to, prefix.mask, first_bytes<__m128i>(value));
   }

@@ -48,7 +48,7 @@ template <class V>
 inline constexpr int lanes = sizeof(V) / sizeof(Scalar<V>);  // NOLINT(bugprone-sizeof-expression)
 template <class V>
 inline constexpr bool is_narrow = sizeof(Scalar<V>) == 4;
-/// Packs of bytes, or of 16-bit integers, serve only to find the best value of a selecting rule.
+/// Packs of bytes, or of 16-bit integers, serve rules that only compare or only add.
 template <class V>
 inline constexpr bool is_integers = sizeof(Scalar<V>) < 4;
 template <class V>

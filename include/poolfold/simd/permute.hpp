@@ -16,7 +16,7 @@ inline constexpr bool permutes_bytes = false;
 #endif
 
 template <class T>
-inline constexpr bool permutes_integers = sizeof(T) == 1 && permutes_bytes;
+inline constexpr bool permutes_integers = sizeof(T) == 1 ? permutes_bytes : permutes_quickly;
 
 /// Lane i of the result is lane index[i] of x.
 template <class V>
@@ -24,6 +24,8 @@ POOLFOLD_INLINE V permute(V x, Int<V> index) {
 #if defined(POOLFOLD_AVX512)
   if constexpr (is_bytes<V>) {
     return as<V>(_mm512_maskz_permutexvar_epi8(~0ULL, as<__m512i>(index), as<__m512i>(x)));
+  } else if constexpr (is_integers<V>) {
+    return as<V>(_mm512_maskz_permutexvar_epi16(~0U, as<__m512i>(index), as<__m512i>(x)));
   } else if constexpr (is_narrow<V>) {
     return _mm512_maskz_permutexvar_ps(0xFFFF, as<__m512i>(index), x);
   } else {
@@ -36,8 +38,10 @@ POOLFOLD_INLINE V permute(V x, Int<V> index) {
     const __m256i high =
         _mm256_shuffle_epi8(_mm256_permute4x64_epi64(as<__m256i>(x), 0xEE), within);
     return select((index & 16) == 0, as<V>(low), as<V>(high));
-  } else if constexpr (!is_narrow<V>) {  // Only floats can cross lanes, so move a double as two of
-                                         // them.
+  } else if constexpr (is_integers<V>) {  // Move each lane as two bytes.
+    using Bytes = Pack<std::int8_t>;
+    return as<V>(permute(as<Bytes>(x), as<Bytes>((index & 15) * 0x202 + 0x100)));
+  } else if constexpr (!is_narrow<V>) {  // Only floats can cross halves, so move a double as two.
     const Int<V> first = (index & 3) << 1;
     index = first | (first + 1) << 32;
   }
@@ -58,6 +62,9 @@ POOLFOLD_INLINE V permute(V low, V high, Int<V> index) {
 #if defined(POOLFOLD_AVX512)
   if constexpr (is_bytes<V>) {
     return as<V>(_mm512_permutex2var_epi8(as<__m512i>(low), as<__m512i>(index), as<__m512i>(high)));
+  } else if constexpr (is_integers<V>) {
+    return as<V>(
+        _mm512_permutex2var_epi16(as<__m512i>(low), as<__m512i>(index), as<__m512i>(high)));
   } else if constexpr (is_narrow<V>) {
     return _mm512_permutex2var_ps(low, as<__m512i>(index), high);
   } else {

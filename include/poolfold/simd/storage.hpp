@@ -56,6 +56,17 @@ POOLFOLD_INLINE Like<std::uint16_t, V> to_half(V value) {
 #endif
 }
 
+template <class V>
+POOLFOLD_INLINE V from_bfloat16(Like<std::uint16_t, V> bits) {
+#if defined(POOLFOLD_AVX2)
+  // A load can fill both halves of a register, and one shuffle then does the rest.
+  const __m256i both = _mm256_broadcastsi128_si256(as<__m128i>(bits));
+  return as<V>(_mm256_shuffle_epi8(both, as<__m256i>(iota<Int<V>>() * 0x2020000 + 0x100FFFF)));
+#else
+  return as<V>(widen<V>(bits) << 16);
+#endif
+}
+
 /// Rounds to nearest, ties to even. The processors' own instruction flushes denormals.
 template <class V>
 POOLFOLD_INLINE Like<std::uint16_t, V> to_bfloat16(V value) {
@@ -87,7 +98,9 @@ POOLFOLD_INLINE V load_as(const T* from, Prefix<V> prefix, const T* end) {
     if constexpr (std::same_as<T, Eigen::half>) {
       return from_half<V>(bits);
     } else if constexpr (std::same_as<T, Eigen::bfloat16>) {
-      return as<V>(widen<V>(bits) << 16);
+      return from_bfloat16<V>(bits);
+    } else if constexpr (is_integers<V>) {
+      return as<V>(widen<V>(bits));
     } else {
       return convert<V>(convert<Like<std::int32_t, V>>(widen<V>(bits)));
     }
@@ -95,7 +108,8 @@ POOLFOLD_INLINE V load_as(const T* from, Prefix<V> prefix, const T* end) {
 }
 
 /// Stores lanes of V as the nearest T, ties to even. For an integer T they must be in its range.
-template <class V, class T>
+/// If they are `exact`, T holds them as they are.
+template <bool exact = false, class V, class T>
 POOLFOLD_INLINE void store_as(T* to, V value, Prefix<V> prefix) {
   [[maybe_unused]] const auto put = [&]<class Words>(Words words) POOLFOLD_LAMBDA {
     auto* const place = reinterpret_cast<Scalar<Words>*>(to);
@@ -114,10 +128,34 @@ POOLFOLD_INLINE void store_as(T* to, V value, Prefix<V> prefix) {
   } else if constexpr (std::same_as<T, Eigen::half>) {
     put(to_half(value));
   } else if constexpr (std::same_as<T, Eigen::bfloat16>) {
-    put(to_bfloat16(value));
+    put(exact ? narrow<Packed<T, V>, V>(as<Int<V>>(as<Bits<V>>(value) >> 16)) : to_bfloat16(value));
+  } else if constexpr (is_integers<V>) {
+    put(narrow<Packed<T, V>, V>(as<Int<V>>(value)));
   } else {
     put(narrow<Packed<T, V>, V>(convert<Int<V>>(convert<Like<std::int32_t, V>>(round(value)))));
   }
+}
+
+/// The even or the odd lanes of a pack of 16-bit integers, as floats.
+template <class V>
+POOLFOLD_INLINE Pack<float> floats_of(V words, bool odd) {
+  using Real = Pack<float>;
+  // Shifting a pair of lanes with V's signedness extends its upper one rightly.
+  using Pairs = std::conditional_t<std::is_signed_v<Scalar<V>>, Int<Real>, Bits<Real>>;
+  return convert<Real>(as<Int<Real>>(as<Pairs>(as<Bits<Real>>(words) << (odd ? 0 : 16)) >> 16));
+}
+
+/// Divides 16-bit integers by counts of up to 256, and rounds ties to even. It takes the counts'
+/// reciprocals for the even and for the odd lanes, and quotients must lie within 1024 of 0.
+template <class V>
+POOLFOLD_INLINE V divide_words(V words, Array<Pack<float>, 2> reciprocals) {
+  const auto half = [&](bool odd) POOLFOLD_LAMBDA {
+    // A quotient is a tie or at least 2^-9 from one, and the product is much closer to it than
+    // that. So rounding to steps of 2^-10 restores the ties, and makes no others.
+    const auto in_steps = in_order(floats_of(words, odd) * reciprocals[odd ? 1 : 0] + 0x1.8p13F);
+    return as<Bits<Pack<float>>>(in_steps + (0x1.8p23F - 0x1.8p13F));  // It ends in the result.
+  };
+  return as<V>((half(false) & 0xFFFF) | half(true) << 16);
 }
 
 }  // namespace simd

@@ -30,7 +30,7 @@ POOLFOLD_INLINE simd::Int<V> load_numbers([[maybe_unused]] const TapNumbers& tab
 template <class V>
 POOLFOLD_INLINE simd::Int<V> load_lanes(const Permutation& permutation) {
   const auto from = simd::load<simd::Like<std::int8_t, V>>(permutation.from.begin());
-  if constexpr (simd::is_integers<V>) {
+  if constexpr (simd::is_bytes<V>) {
     return simd::convert<simd::Int<V>>(from);
   } else {
     return simd::widen<V>(from);
@@ -79,7 +79,7 @@ struct Blocks {
         lanes(pattern.lanes),
         first_tap(pattern.taps.begin()),
         end_tap(first_tap + pattern.taps.size()) {
-    if constexpr (!simd::is_integers<V>) {
+    if constexpr (!simd::is_bytes<V>) {
       counts = {simd::splat<V>(pattern.real), simd::splat<V>(pattern.padded)};
       if (pattern.columns == nullptr) return;
       counts.real *= simd::load_doubles<V>(pattern.columns->real.values.begin());

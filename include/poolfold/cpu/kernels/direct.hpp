@@ -17,12 +17,17 @@ struct DirectReader : Blocks<Source, width> {
   /// Merges all taps. Without any, `total` stays as it is.
   template <class Reduction>
   POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) const {
+    simd::with_known_prefix(this->lanes,
+                            [&](auto wanted) POOLFOLD_LAMBDA { fold(reduction, wanted, total); });
+  }
+
+  template <class Reduction, class Lanes>
+  POOLFOLD_INLINE void fold(const Reduction& reduction, Lanes wanted, States& total) const {
     for (const Tap* tap = this->first_tap; tap != this->end_tap;) {
       const bool is_first = tap == this->first_tap;
       const Tap* const end = ByColumns<Reduction> ? tap + strip_taps : this->end_tap;
       const auto read = [&](std::size_t i) POOLFOLD_LAMBDA {
-        return reduction.at_tap(this->read(i, tap->offset, this->lanes),
-                                simd::splat<Int>(tap->number));
+        return reduction.at_tap(this->read(i, tap->offset, wanted), simd::splat<Int>(tap->number));
       };
       States strip;
       unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { strip[i] = read(i); });

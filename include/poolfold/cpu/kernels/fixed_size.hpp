@@ -8,7 +8,12 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 /// limits such small windows, even loads of offsets. Where a block follows on from the last one,
 /// the strips that they share are not read again.
 template <FixedShape shape, class Source>
-struct FixedSizeReader : Blocks<Source, 1> {
+class FixedSizeReader : public Blocks<Source, 1> {
+  static constexpr bool permuted = shape.is_permuted();
+  // The vectors of a strip. The first also holds what the strip has been merged to.
+  static constexpr std::size_t held = shape.vectors > 2 ? shape.vectors : 2;
+
+ public:
   using Base = Blocks<Source, 1>;
   using typename Base::Int;
   using typename Base::State;
@@ -22,8 +27,7 @@ struct FixedSizeReader : Blocks<Source, 1> {
     unroll<shape.strips>([&](std::size_t strip) POOLFOLD_LAMBDA {
       strip_offsets_[strip] = pattern.fixed.strips[strip].offset;
       strip_numbers_[strip] = simd::splat<Int>(pattern.fixed.strips[strip].number);
-      strips_[strip][0] = strips_[strip][1] = State{};
-      watched_sums_[strip] = V{};
+      unroll<held>([&](std::size_t v) POOLFOLD_LAMBDA { strips_[strip][v] = State{}; });
     });
     if constexpr (permuted) {
       const RowLoad& load = pattern.columns->loads[0];
@@ -43,23 +47,37 @@ struct FixedSizeReader : Blocks<Source, 1> {
     }
   }
 
-  /// Uses the reduction's quicker form for input without NaN, if it has one. The loaded values are
-  /// then also summed, so that a NaN among them shows in `met_nan`.
   template <class Reduction>
   POOLFOLD_INLINE void fold(const Reduction& reduction, States& total) {
-    if constexpr (requires { reduction.among_numbers(); } && worth_watching<Reduction>) {
-      watching_ = true;
-      fold_window(reduction.among_numbers(), total);
+    // Merging the rows as whole vectors saves permutations, but meets the taps out of order.
+    constexpr bool rows_first = shape.vectors > 0 && shape.strips > 1 && ByColumns<Reduction>;
+    const auto refresh = [&](std::size_t strip) POOLFOLD_LAMBDA {
+      load(strip, strips_[strip]);
+      if constexpr (!rows_first)
+        strips_[strip][0] = fold_strip<true>(reduction, strip, strips_[strip]);
+    };
+    constexpr std::size_t shared = shape.strips - shape.fresh;
+    if (shared > 0 && this->origins[0] == next_origin_) [[likely]] {
+      unroll<shared>([&](std::size_t strip) POOLFOLD_LAMBDA {
+        unroll<held>([&](std::size_t v)
+                         POOLFOLD_LAMBDA { strips_[strip][v] = strips_[strip + shape.fresh][v]; });
+      });
     } else {
-      fold_window(reduction, total);
+      unroll<shared>(refresh);
     }
-  }
+    unroll<shape.fresh>([&](std::size_t strip) POOLFOLD_LAMBDA { refresh(shared + strip); });
+    next_origin_ = this->origins[0] + advance_;
 
-  /// Whether the folds so far may be wrong. Infinities of both signs raise a false alarm.
-  POOLFOLD_INLINE bool met_nan() const {
-    V sum{};
-    unroll<shape.strips>([&](std::size_t strip) POOLFOLD_LAMBDA { sum += watched_sums_[strip]; });
-    return simd::any(!simd::is_number(sum));
+    if constexpr (rows_first) {
+      State merged[held];
+      unroll<held>([&](std::size_t v)
+                       POOLFOLD_LAMBDA { merged[v] = fold_strips<true>(reduction, v); });
+      total[0] = fold_strip<false>(reduction, 0, merged);
+    } else if constexpr (Unnumbered<Reduction> || shape.strips == 1) {
+      total[0] = fold_strips<true>(reduction, 0);
+    } else {
+      total[0] = in_order_ ? fold_strips<true>(reduction, 0) : fold_strips<false>(reduction, 0);
+    }
   }
 
   static constexpr Index size() { return shape.strips * shape.taps; }
@@ -68,7 +86,7 @@ struct FixedSizeReader : Blocks<Source, 1> {
   template <class Visit>
   POOLFOLD_INLINE void for_each(Visit visit) {
     unroll<shape.strips>([&](std::size_t strip) POOLFOLD_LAMBDA {
-      State vectors[2]{};
+      State vectors[held]{};
       load(strip, vectors);
       unroll<shape.taps>([&](std::size_t tap)
                              POOLFOLD_LAMBDA { visit_tap(strip, tap, vectors, visit); });
@@ -80,7 +98,7 @@ struct FixedSizeReader : Blocks<Source, 1> {
   POOLFOLD_INLINE void for_each_in_order(Visit visit) {
     if constexpr (permuted && shape.strips > 1) {
       if (!in_order_) {
-        State vectors[shape.strips][2]{};
+        State vectors[shape.strips][held]{};
         unroll<shape.strips>([&](std::size_t strip)
                                  POOLFOLD_LAMBDA { load(strip, vectors[strip]); });
         return unroll<size()>([&](std::size_t n) POOLFOLD_LAMBDA {
@@ -92,66 +110,29 @@ struct FixedSizeReader : Blocks<Source, 1> {
   }
 
  private:
-  static constexpr bool permuted = shape.vectors > 0;
-  // Watching costs an addition for each load, and saves a comparison for each merge.
-  template <class Reduction>
-  static constexpr bool worth_watching = !simd::is_integers<V> &&
-                                         size() > (permuted || !Unnumbered<Reduction> ? 1 : 4);
-
-  template <class Reduction>
-  POOLFOLD_INLINE void fold_window(const Reduction& reduction, States& total) {
-    // Merging the rows as whole vectors saves permutations, but meets the taps out of order.
-    constexpr bool permute_last = permuted && shape.strips > 1 && ByColumns<Reduction>;
-    const auto refresh = [&](std::size_t strip) POOLFOLD_LAMBDA {
-      load(strip, strips_[strip]);
-      if constexpr (!permute_last)
-        strips_[strip][0] = fold_strip<true>(reduction, strip, strips_[strip]);
-    };
-    constexpr std::size_t shared = shape.strips - shape.fresh;
-    if (shared > 0 && this->origins[0] == next_origin_) [[likely]] {
-      unroll<shared>([&](std::size_t strip) POOLFOLD_LAMBDA {
-        strips_[strip][0] = strips_[strip + shape.fresh][0];
-        strips_[strip][1] = strips_[strip + shape.fresh][1];
-      });
-    } else {
-      unroll<shared>(refresh);
-    }
-    unroll<shape.fresh>([&](std::size_t strip) POOLFOLD_LAMBDA { refresh(shared + strip); });
-    next_origin_ = this->origins[0] + advance_;
-
-    if constexpr (permute_last) {
-      State merged[2]{fold_strips<true>(reduction, 0), fold_strips<true>(reduction, 1)};
-      total[0] = fold_strip<false>(reduction, 0, merged);
-    } else if constexpr (Unnumbered<Reduction> || shape.strips == 1) {
-      total[0] = fold_strips<true>(reduction, 0);
-    } else {
-      total[0] = in_order_ ? fold_strips<true>(reduction, 0) : fold_strips<false>(reduction, 0);
-    }
-  }
-
   POOLFOLD_INLINE State read(std::size_t strip, Index offset, simd::Prefix<V> wanted) {
-    State state = Base::read(0, strip_offsets_[strip] + offset, wanted);
-    if (watching_) watched_sums_[strip] += simd::field(state, 0);
-    return state;
+    return Base::read(0, strip_offsets_[strip] + offset, wanted);
   }
 
-  POOLFOLD_INLINE void load(std::size_t strip, State (&vectors)[2]) {
-    if constexpr (shape.vectors > 0) vectors[0] = read(strip, 0, low_);
-    if constexpr (shape.vectors > 1) {
-      vectors[1] = read(strip, simd::lanes<V>, high_);
-    }
+  POOLFOLD_INLINE void load(std::size_t strip, State (&vectors)[held]) {
+    unroll<shape.vectors>([&](std::size_t v) POOLFOLD_LAMBDA {
+      vectors[v] = permuted ? read(strip, v == 0 ? 0 : simd::lanes<V>, v == 0 ? low_ : high_)
+                            : read(strip, offsets_[v], this->lanes);
+    });
   }
 
-  POOLFOLD_INLINE State element(std::size_t strip, std::size_t tap, State (&vectors)[2]) {
+  POOLFOLD_INLINE State element(std::size_t strip, std::size_t tap, State (&vectors)[held]) {
     if constexpr (permuted) {
       return permute_fields<shape.vectors == 2>(vectors[0], vectors[1], from_[tap]);
+    } else if constexpr (shape.vectors > 0) {
+      return vectors[tap];
     } else {
       return read(strip, offsets_[tap], this->lanes);
     }
   }
 
   template <class Visit>
-  POOLFOLD_INLINE void visit_tap(std::size_t strip, std::size_t tap, State (&vectors)[2],
+  POOLFOLD_INLINE void visit_tap(std::size_t strip, std::size_t tap, State (&vectors)[held],
                                  Visit& visit) {
     visit(0, element(strip, tap, vectors), strip_numbers_[strip] + numbers_[tap], present(tap));
   }
@@ -167,7 +148,7 @@ struct FixedSizeReader : Blocks<Source, 1> {
   // Without `in_order`, an earlier tap of this strip may have the higher number.
   template <bool in_order, class Reduction>
   POOLFOLD_INLINE State fold_strip(const Reduction& reduction, std::size_t strip,
-                                   State (&vectors)[2]) {
+                                   State (&vectors)[held]) {
     State total{};
     unroll<shape.taps>([&](std::size_t tap) POOLFOLD_LAMBDA {
       State next = reduction.at_tap(element(strip, tap, vectors), numbers_[tap]);
@@ -190,14 +171,12 @@ struct FixedSizeReader : Blocks<Source, 1> {
     return total;
   }
 
-  bool watching_ = false;
-  V watched_sums_[shape.strips];
   bool in_order_;
   Index advance_;
   Index next_origin_ = -1;
   Index strip_offsets_[shape.strips];
   Int strip_numbers_[shape.strips];
-  State strips_[shape.strips][2];
+  State strips_[shape.strips][held];
   Index offsets_[shape.taps];
   Int from_[shape.taps];
   Int numbers_[shape.taps];

@@ -123,7 +123,7 @@ class Outputs {
     } else {
       pooled = finish(counts);
     }
-    simd::store_as(y_ + offset, pooled.y, lanes);
+    simd::store_as<Op::only_compares>(y_ + offset, pooled.y, lanes);
     if constexpr (Op::has_tap) {
       if (!Op::chooses || taps_.bytes != nullptr) taps_.store(offset, pooled.tap, lanes);
     }
@@ -164,6 +164,32 @@ class Outputs {
   const Lane* counts_;
   const Lane* uniform_;
   Operands* operands_;
+};
+
+/// The Sink of a mean of bytes, which were summed in lanes of 16 bits.
+template <class Op, class T, class V>
+class MeansOfWords {
+  using Real = simd::Pack<float>;
+
+ public:
+  MeansOfWords(const Op& op, Operands& operands) : op_(op), y_(static_cast<T*>(operands.y)) {}
+
+  /// What the rule makes of a sum of 1, in the even lanes and in the odd ones.
+  POOLFOLD_INLINE Array<Real, 2> prepare(Counts<V> counts) const {
+    return simd::make_fields<Array<Real, 2>>([&](std::size_t odd) POOLFOLD_LAMBDA {
+      const Counts<Real> own{simd::floats_of(counts.real, odd == 1),
+                             simd::floats_of(counts.padded, odd == 1)};
+      return op_.rule.finish(simd::splat<Real>(1), own);
+    });
+  }
+  POOLFOLD_INLINE void write(Index offset, simd::Prefix<V> lanes, V sums,
+                             Array<Real, 2> reciprocals) const {
+    simd::store_as(y_ + offset, simd::divide_words(sums, reciprocals), lanes);
+  }
+
+ private:
+  Op op_;
+  T* y_;
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -15,7 +15,7 @@ struct BackwardLists {
   static constexpr std::size_t fields = simd::Fields<Message>::count;
 
   static void run(const void* erased, Panels<Real>& panels);
-  /// Turns the totals of some pixels into their gradients, in the first field.
+  /// Turns the totals of some pixels into their gradients, in the first field, weights included.
   static void finish(const void* erased, const Panels<Real>& panels, Range pixels);
 
  private:
@@ -100,8 +100,12 @@ POOLFOLD_KERNEL void BackwardLists<Op, Real>::finish([[maybe_unused]] const void
       for (Index map = 0; map < panels.maps; map += simd::lanes<V>) {
         const Lanes lanes = simd::lanes_from<V>(map, panels.maps);
         const V x = simd::load_lanes_of(panels.x.at(pixel, map), lanes);
-        panels.totals.store(
-            pixel, map, op.finish(panels.totals.template load<Total>(pixel, map, lanes), x), lanes);
+        const auto total = panels.totals.template load<Total>(pixel, map, lanes);
+        panels.totals.store(pixel, map,
+                            panels.has_weights
+                                ? op.finish(total, x, panels.weight_of(pixel, map, lanes))
+                                : op.finish(total, x),
+                            lanes);
       }
     }
   }

@@ -136,16 +136,19 @@ struct PairwiseReader : Blocks<Source, width> {
     const auto read = [&](std::size_t i, simd::Prefix<V> wanted) POOLFOLD_LAMBDA {
       return reduction.at_tap(this->read(i, offset, wanted), number);
     };
-    fetch_ahead(offset);
-    unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { total[i] = read(i, chunk_); });
-    for (Index n = smaller(left, run_length);;) {
-      offset += loops_.steps[2];
-      if (--n == 0) break;
+    simd::with_known_prefix(chunk_, [&](simd::Prefix<V> chunk) POOLFOLD_LAMBDA {
       fetch_ahead(offset);
-      number += number_step;
-      unroll<width>([&](std::size_t i)
-                        POOLFOLD_LAMBDA { total[i] = reduction.merge(total[i], read(i, chunk_)); });
-    }
+      unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { total[i] = read(i, chunk); });
+      for (Index n = smaller(left, run_length);;) {
+        offset += loops_.steps[2];
+        if (--n == 0) break;
+        fetch_ahead(offset);
+        number += number_step;
+        unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA {
+          total[i] = reduction.merge(total[i], read(i, chunk));
+        });
+      }
+    });
     if (left > run_length || tail_.count == 0) return;
     fetch_ahead(offset);
     number += number_step;

@@ -17,6 +17,16 @@ struct ResultOf<Source, Reduction> {
   using Type = typename Reduction::Result;
 };
 
+/// A Sink that has `prepare` is given its result in place of the Counts.
+template <class Sink, class V>
+POOLFOLD_INLINE auto counts_for([[maybe_unused]] const Sink& sink, Counts<V> counts) {
+  if constexpr (requires { sink.prepare(counts); }) {
+    return sink.prepare(counts);
+  } else {
+    return counts;
+  }
+}
+
 /// Calls process() for each block of a pattern's runs, with its offsets in `source` and `target`.
 template <class Process>
 POOLFOLD_INLINE void for_each_in_runs(const Pattern& pattern, Block origin, Prefetcher& ahead,
@@ -42,10 +52,8 @@ POOLFOLD_INLINE void for_each_in_runs(const Pattern& pattern, Block origin, Pref
   }
 }
 
-/// Returns false if a fixed-size reader assumed that there was no NaN, and may have met one. The
-/// pattern must then be run again with a general reader.
 template <class Reader, class Source, class Reduction, class Sink>
-POOLFOLD_KERNEL bool run_blocks(const Pattern& pattern, Block origin, Prefetcher& ahead,
+POOLFOLD_KERNEL void run_blocks(const Pattern& pattern, Block origin, Prefetcher& ahead,
                                 const Source& shared_source, const Reduction& shared_reduction,
                                 const Sink& shared_sink) {
   // The compiler knows that no store changes these copies.
@@ -54,6 +62,8 @@ POOLFOLD_KERNEL bool run_blocks(const Pattern& pattern, Block origin, Prefetcher
   Sink sink = shared_sink;
   Reader reader(source, pattern);
   const bool streams = Reader::walk != Walk::lines && pattern.streams;
+
+  [[maybe_unused]] auto pattern_counts = counts_for(sink, reader.counts);
 
   constexpr std::size_t width = Reader::width;
   using Result = typename ResultOf<Source, Reduction>::Type;
@@ -84,8 +94,9 @@ POOLFOLD_KERNEL bool run_blocks(const Pattern& pattern, Block origin, Prefetcher
   const auto process = [&](Index count) POOLFOLD_LAMBDA {
     if constexpr (Reader::walk == Walk::lines) {
       reader.scan(reduction, ahead,
-                  [&](Index shift, Result(&results)[width], auto counts)
-                      POOLFOLD_LAMBDA { write(count, shift, reader.lanes, results, counts); });
+                  [&](Index shift, Result(&results)[width], auto counts) POOLFOLD_LAMBDA {
+                    write(count, shift, reader.lanes, results, counts_for(sink, counts));
+                  });
     } else {
       Result results[width];
       unroll<width>([&](std::size_t i) POOLFOLD_LAMBDA { results[i] = Result{}; });
@@ -100,17 +111,19 @@ POOLFOLD_KERNEL bool run_blocks(const Pattern& pattern, Block origin, Prefetcher
       } else {
         reader.fold(reduction, results);
       }
-      write(count, 0, lanes, results, reader.counts);
+      write(count, 0, lanes, results, pattern_counts);
     }
   };
 
   if constexpr (Reader::walk == Walk::runs) {
     for_each_in_runs(pattern, origin, ahead, reader.origins[0], targets[0],
                      [&]() POOLFOLD_LAMBDA { process(1); });
-    return !reader.met_nan();
   } else {
     const Block* const end = pattern.blocks.begin() + pattern.count;
-    for (const Block* blocks = pattern.blocks.begin(); blocks < end; blocks += width) {
+    // A spread window fills the widest group with copies of its block.
+    const std::size_t step =
+        Reader::walk == Walk::long_groups && pattern.loops.spread ? widest_group : width;
+    for (const Block* blocks = pattern.blocks.begin(); blocks < end; blocks += step) {
       if (Reader::walk != Walk::lines && ahead.active()) {
         ahead.step_apart(Index{width} * pattern.work);
       }
@@ -120,7 +133,6 @@ POOLFOLD_KERNEL bool run_blocks(const Pattern& pattern, Block origin, Prefetcher
       });
       process(end - blocks);
     }
-    return true;
   }
 }
 

@@ -34,18 +34,17 @@ struct Shapes {};
 
 // The windows that have a reader of their own: 2 and 3 wide at strides 1 and 2, 2x2x2, and 5x5 at
 // stride 1. Each costs compile time. The fields are strips, taps, fresh strips and vectors (see
-// FixedShape). Mapping is for passes that pool nothing, Pooling for forward and Gathering for
+// FixedShape). Pooling is for forward and Gathering for
 // backward.
-using Mapping = Shapes<FixedShape{1, 1, 1, 0}>;
-using Pooling = Shapes<FixedShape{1, 2, 1, 0}, FixedShape{1, 3, 1, 0}, FixedShape{2, 2, 2, 0},
-                       FixedShape{3, 3, 3, 0}, FixedShape{3, 3, 1, 0}, FixedShape{2, 4, 2, 0},
-                       FixedShape{1, 2, 1, 2}, FixedShape{1, 3, 1, 2}, FixedShape{2, 2, 2, 1},
-                       FixedShape{2, 2, 2, 2}, FixedShape{3, 3, 2, 1}, FixedShape{3, 3, 2, 2},
-                       FixedShape{3, 3, 1, 1}, FixedShape{3, 3, 1, 2}, FixedShape{5, 5, 1, 2}>;
+using Pooling = Shapes<
+    FixedShape{1, 2, 1, 0}, FixedShape{1, 3, 1, 0}, FixedShape{2, 2, 2, 0}, FixedShape{3, 3, 3, 0},
+    FixedShape{3, 3, 1, 0}, FixedShape{2, 4, 2, 0}, FixedShape{1, 2, 1, 2}, FixedShape{1, 3, 1, 2},
+    FixedShape{2, 2, 2, 1}, FixedShape{2, 2, 2, 2}, FixedShape{3, 3, 2, 1}, FixedShape{3, 3, 2, 2},
+    FixedShape{3, 3, 1, 1}, FixedShape{3, 3, 1, 2}, FixedShape{3, 3, 1, 3}, FixedShape{5, 5, 1, 2}>;
 using Gathering = Shapes<FixedShape{1, 1, 1, 0}, FixedShape{1, 2, 1, 0}, FixedShape{2, 2, 2, 0},
-                         FixedShape{3, 3, 1, 0}, FixedShape{1, 1, 1, 1}, FixedShape{1, 2, 1, 1},
-                         FixedShape{2, 2, 2, 1}, FixedShape{3, 3, 1, 1}, FixedShape{3, 3, 1, 2},
-                         FixedShape{5, 5, 1, 2}>;
+                         FixedShape{3, 3, 3, 0}, FixedShape{3, 3, 1, 0}, FixedShape{1, 1, 1, 1},
+                         FixedShape{1, 2, 1, 1}, FixedShape{2, 2, 2, 1}, FixedShape{3, 3, 1, 1},
+                         FixedShape{3, 3, 1, 2}, FixedShape{3, 3, 1, 3}, FixedShape{5, 5, 1, 2}>;
 
 /// The readers that a plan can choose for some pass. No others are compiled.
 struct Readers {
@@ -57,11 +56,11 @@ struct Readers {
 };
 
 template <class Source, class Reduction, class Sink>
-using Kernel = bool (*)(const Pattern&, Block, Prefetcher&, const Source&, const Reduction&,
+using Kernel = void (*)(const Pattern&, Block, Prefetcher&, const Source&, const Reduction&,
                         const Sink&);
 
 /// A pattern goes to a fixed-size reader if one of `shapes` matches it. A general reader takes the
-/// others, and redoes any in which the fixed-size one met a NaN.
+/// others.
 template <Readers readers, FixedShape... shapes, class Source, class Reduction, class Sink>
 void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefetcher& ahead,
               const Source& source, const Reduction& reduction, const Sink& sink) {
@@ -71,30 +70,37 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
     Kernel<Source, Reduction, Sink> kernel = nullptr;
     if constexpr (readers.direct) kernel = run_blocks<DirectReader<Source, width>>;
     if constexpr (readers.scanning) {
-      if (pass.reading == Reading::scanned) kernel = run_blocks<ScanningReader<Source, width>>;
+      if (pattern.reading == Reading::scanned) kernel = run_blocks<ScanningReader<Source, width>>;
     }
     if constexpr (readers.pairwise) {
       constexpr std::size_t wider = LongSource<Source> ? width : width * widest_group / group_size;
-      if (pass.reading == Reading::pairwise) kernel = run_blocks<PairwiseReader<Source, wider>>;
+      if (pattern.reading == Reading::pairwise) kernel = run_blocks<PairwiseReader<Source, wider>>;
     }
     if constexpr (may_permute) {
-      if (pass.reading == Reading::permuted)
+      if (pattern.reading == Reading::permuted)
         kernel = run_blocks<PermutedReader<false, Source, width>>;
       if (pattern.columns && pattern.columns->two_vectors) {
         kernel = run_blocks<PermutedReader<true, Source, width>>;
       }
     }
-    Kernel<Source, Reduction, Sink> quicker = nullptr;
     [[maybe_unused]] const std::size_t code = pattern.fixed.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<FixedShape shape>() POOLFOLD_LAMBDA {
-      constexpr bool affordable = shape.taps < FixedSize::largest || Unnumbered<Reduction>;
-      if constexpr (readers.fixed_size && affordable &&
-                    (shape.vectors == 0 || (may_permute && simd::permutes_quickly))) {
-        if (code == shape.code()) quicker = run_blocks<FixedSizeReader<shape, Source>>;
+      constexpr bool affordable =
+          (shape.taps < FixedSize::largest || Unnumbered<Reduction>)&&!requires {
+        Reduction::is_after_nan;
+      };
+      constexpr bool is_planned =
+          shape.is_permuted()
+              ? may_permute && simd::permutes_quickly
+              : shape.vectors == 0 || (tuning::loads_beat_permutations && !Visiting<Reduction>);
+      if constexpr (readers.fixed_size && affordable && is_planned) {
+        // A Reduction that visits every tap rereads every strip, so one reader serves all strides.
+        constexpr FixedShape own{shape.strips, shape.taps,
+                                 Visiting<Reduction> ? shape.strips : shape.fresh, shape.vectors};
+        if (code == shape.code()) kernel = run_blocks<FixedSizeReader<own, Source>>;
       }
     };
     (take_if_matching.template operator()<shapes>(), ...);
-    if (quicker != nullptr && quicker(pattern, origin, ahead, source, reduction, sink)) continue;
     kernel(pattern, origin, ahead, source, reduction, sink);
   }
 }

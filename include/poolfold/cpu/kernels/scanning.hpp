@@ -76,8 +76,9 @@ struct ScanningReader : Blocks<Source, width> {
           results[i] = reduction.at_tap(results[i], simd::splat<Int>(window->pivot_number));
         });
         Counts<V> own = this->counts;
-        if constexpr (!simd::is_integers<V>)
-          own = {own.real * window->real, own.padded * window->padded};
+        if constexpr (!simd::is_bytes<V>)
+          own = {own.real * simd::splat<V>(window->real),
+                 own.padded * simd::splat<V>(window->padded)};
         emit(window->target, results, own);
       }
     }

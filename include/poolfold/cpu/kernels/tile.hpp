@@ -4,9 +4,11 @@
 // states lie in scratch.
 #include <utility>
 
+#include "poolfold/cpu/kernels/among_numbers.hpp"
 #include "poolfold/cpu/kernels/backward.hpp"
 #include "poolfold/cpu/kernels/doubling.hpp"
 #include "poolfold/cpu/kernels/forward.hpp"
+#include "poolfold/cpu/kernels/mapping.hpp"
 #include "poolfold/cpu/kernels/run_pass.hpp"
 #include "poolfold/cpu/kernels/transpose.hpp"
 #include "poolfold/cpu/plan/plan.hpp"
@@ -71,15 +73,17 @@ POOLFOLD_INLINE void run_passes(const Tile& tile, Prefetcher& ahead, const Sourc
   constexpr bool premaps = needs.premap != Premap::never;
   if constexpr (scans || premaps) {
     if constexpr (needs.backward && needs.counts) {
-      // Each target of this pass has one tap, so its Reduction merges nothing.
       const auto map = [&]<class Own>(const Own& own) POOLFOLD_LAMBDA {
-        run_pass<Readers{.fixed_size = true}>(Mapping{}, passes[0], {tile.source, 0}, ahead, own,
-                                              Adding{}, CountedMessages<Own, State>{own, written});
+        run_mapping<true>(passes[0].mapping, {tile.source, 0}, ahead, own,
+                          CountedMessages<Own, State>{own, written});
       };
       source.has_saved_counts() ? map(source.with_saved_counts()) : map(source);
-    } else {
-      run_pass<Readers{.scanning = !premaps, .fixed_size = true}>(
-          Mapping{}, passes[0], {tile.source, 0}, ahead, source, reduction, written);
+    } else if (premaps || passes[0].reading == Reading::mapped) {
+      run_mapping<false>(passes[0].mapping, {tile.source, 0}, ahead, source, written);
+    } else if constexpr (!premaps) {
+      // Only tap numbers put a direct pass first; see choose_stages().
+      run_pass<Readers{.direct = needs.tap_numbers, .scanning = true}>(
+          Shapes<>{}, passes[0], {tile.source, 0}, ahead, source, reduction, written);
     }
     if constexpr (scans) {
       for (const Pass* pass = passes.begin() + 1; pass != &passes.back();
@@ -95,15 +99,26 @@ POOLFOLD_INLINE void run_passes(const Tile& tile, Prefetcher& ahead, const Sourc
                                                              written, reduction, spare);
       }
     }
-    // Without a premap, a last pass that does not scan is direct.
+    if constexpr (scans) {
+      if (passes.back().reading == Reading::mapped) {
+        constexpr bool counts = needs.counts && !needs.backward;
+        return run_mapping<counts>(passes.back().mapping, {0, tile.target}, ahead, written, sink);
+      }
+    }
+    // Without a premap, any other last pass that does not scan is direct.
     constexpr Readers last{.scanning = scans,
                            .permuted = premaps,
                            .pairwise = needs.backward && !needs.every_tap,
                            .fixed_size = needs.fixed_size_readers};
-    run_pass<last>(std::conditional_t<premaps, Windows, Mapping>{}, passes.back(), {0, tile.target},
-                   ahead, written, reduction, sink);
+    run_pass<last>(std::conditional_t<premaps, Windows, Shapes<>>{}, passes.back(),
+                   {0, tile.target}, ahead, written, reduction, sink);
   }
 }
+
+/// Whether an op sums bytes in lanes of 16 bits, in windows of up to `most_summed_in_words` taps.
+template <class Op, class T>
+inline constexpr bool sums_in_words = sizeof(T) == 1 && simd::permutes_quickly&& Op::averages;
+inline constexpr double most_summed_in_words = 256;
 
 /// The code of one op on tiles of T, in lanes of Lane. It is most of what a call takes to compile,
 /// so a program with many files can instantiate it once, and declare it `extern template`
@@ -121,7 +136,8 @@ struct TileKernel {
                    .premap = Op::is_separable || Op::uses_counts ? Premap::always : Premap::never,
                    .fixed_size_readers = !Op::is_rare};
     } else {
-      const bool rare = Op::is_rare || sizeof(Lane) > sizeof(Compute<T>);
+      const bool rare =
+          Op::is_rare || sizeof(Lane) > (sums_in_words<Op, T> ? 2 : sizeof(Compute<T>));
       return Needs{.counts = Op::uses_counts,
                    .tap_numbers = Op::has_tap,
                    .every_tap = Op::chooses,
@@ -156,8 +172,12 @@ void TileKernel<Op, T, Lane>::run(const void* erased, const Tile& tile, Prefetch
     if constexpr (Op::chooses) {
       reduce(Terms<Op, T, V>(op, operands), Choosing<Op, V>{op, operands.draws},
              Outputs<Op, T, V>(op, operands));
+    } else if constexpr (Op::averages && simd::is_integers<V>) {
+      reduce(Terms<Op, T, V>(op, operands), op, MeansOfWords<Op, T, V>(op, operands));
     } else {
-      reduce(Terms<Op, T, V>(op, operands), op, Outputs<Op, T, V>(op, operands));
+      run_among_numbers<V, T>(op, [&](const auto& form) POOLFOLD_LAMBDA {
+        reduce(Terms<Op, T, V>(op, operands), form, Outputs<Op, T, V>(op, operands));
+      });
     }
   } else if constexpr (Op::is_separable) {
     reduce(Messages<Op, T>(op, operands), Adding{}, Gradients<Op, T>(op, operands));

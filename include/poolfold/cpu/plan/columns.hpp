@@ -1,5 +1,5 @@
-// Splits a row into permuted blocks. A row is its pixels times `inner`, flat, and a block may start
-// in the middle of a pixel.
+// Splits a row of a permuted pass into blocks. A row is its pixels times `inner`, flat, and a block
+// may start in the middle of a pixel.
 #pragma once
 
 #include <algorithm>
@@ -15,23 +15,34 @@ class RowSplitter {
   struct Part {
     Index source;
     Index target;
-    std::size_t columns;  ///< In the pass's list.
+    /// The place of its Columns in the pass's list or, for a direct block, its pixels' kind.
+    std::size_t kind;
+    bool is_direct;
   };
 
   RowSplitter(const TileAxis& axis, Index inner, int lanes)
       : axis_(axis), inner_(inner), lanes_(lanes) {}
 
   /// Adds to `known` the Columns that it lacks.
-  POOLFOLD_COLD List<Part> split(List<Columns>& known, Interner& places) const {
+  POOLFOLD_NOINLINE List<Part> split(List<Columns>& known, Interner& places) const {
     // Blocks that need only one vector load half as much. Take them if they are no more in number.
     const bool from_one = count_blocks(1) <= count_blocks(2);
     List<Part> blocks;
     for (Index target = 0; target < axis_.length() * inner_;) {
-      const int count = block_lanes(target, from_one ? 1 : 2);
+      if (can_be_direct(target)) {
+        const bool has_taps = reach(target).taps.count > 0;
+        blocks.push_back(
+            {has_taps ? source_of(target, 0) : 0, target, axis_[target / inner_].kind, true});
+        target += lanes_;
+        continue;
+      }
+      int count = block_lanes(target, 1);
+      if (!from_one && (2 * count <= lanes_ || !can_be_direct(target + count)))
+        count = block_lanes(target, 2);
       const Extent all = extent(target, count, 0, most_taps);
       const Index source = all.empty() ? 0 : all.first;
       const Columns columns = describe(target, count, source);
-      blocks.push_back({source, target, places.place_of(columns, columns.hash(), known)});
+      blocks.push_back({source, target, places.place_of(columns, columns.hash(), known), false});
       target += count;
     }
     return blocks;
@@ -57,6 +68,18 @@ class RowSplitter {
   Index source_of(Index target, Index tap) const {
     return (axis_[target / inner_].first + tap * reach(target).taps.step) * inner_ +
            target % inner_;
+  }
+
+  // At stride 1 and away from the borders, each tap of a block is one unaligned load.
+  bool can_be_direct(Index target) const {
+    if (!tuning::loads_beat_permutations || target + lanes_ > axis_.length() * inner_) return false;
+    const Index first = target / inner_;
+    for (Index pixel = first + 1; pixel * inner_ < target + lanes_; ++pixel) {
+      if (axis_[pixel].kind != axis_[first].kind ||
+          axis_[pixel].first - axis_[first].first != pixel - first)
+        return false;
+    }
+    return true;
   }
 
   // The sources of taps [first_tap, end_tap) of `count` targets.
@@ -91,7 +114,8 @@ class RowSplitter {
 
   Index count_blocks(Index vectors) const {
     Index count = 0;
-    for (Index target = 0; target < axis_.length() * inner_; ++count) {
+    // The start of a long row tells enough.
+    for (Index target = 0; target < smaller(axis_.length() * inner_, 16 * Index{lanes_}); ++count) {
       target += block_lanes(target, vectors);
     }
     return count;
@@ -117,6 +141,7 @@ class RowSplitter {
       const Extent loaded = extent(first_target, count, first, end);
       const auto length = static_cast<int>(loaded.length());
       RowLoad load{loaded.first - source, smaller(length, lanes_), larger(length - lanes_, 0), {}};
+      load.permutations.reserve(static_cast<std::size_t>(end - first));
       for (Index tap = first; tap < end; ++tap) {
         load.permutations.push_back(permutation(first_target, count, tap, loaded.first));
       }

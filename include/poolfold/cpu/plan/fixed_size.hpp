@@ -7,16 +7,19 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
-/// The index of the block that lies `step` past block `from`, or `count` if there is none.
-inline std::size_t follower(const Pattern& pattern, std::size_t from, Block step) {
+/// The index of the block that lies `step` past block `from`, or `count` if there is none. It is
+/// mostly as many blocks further on as the last one was, which `gap` keeps.
+POOLFOLD_NOINLINE inline std::size_t follower(const Pattern& pattern, std::size_t from, Block step,
+                                              std::size_t& gap) {
   const Block* first = pattern.blocks.begin();
   const Block* end = first + pattern.count;
   const Block wanted{first[from].source + step.source, first[from].target + step.target};
+  if (from + gap < pattern.count && first[from + gap] == wanted) return from + gap;
   const Block* found = std::partition_point(
       first + from + 1, end, [&](const Block& block) { return block.target < wanted.target; });
-  const bool matches =
-      found != end && found->target == wanted.target && found->source == wanted.source;
-  return matches ? static_cast<std::size_t>(found - first) : pattern.count;
+  if (found == end || *found != wanted) return pattern.count;
+  gap = static_cast<std::size_t>(found - first) - from;
+  return from + gap;
 }
 
 inline Block step_to(const Pattern& pattern, std::size_t block) {
@@ -44,8 +47,8 @@ POOLFOLD_COLD inline Block choose_step(const Pattern& pattern, std::size_t long_
   for (std::size_t block = 1, longest = 0;
        block < smaller(pattern.count, most_tried) && longest < long_run; ++block) {
     std::size_t length = 0;
-    for (std::size_t at = 0; at < pattern.count && length < long_run; ++length) {
-      at = follower(pattern, at, step_to(pattern, block));
+    for (std::size_t at = 0, gap = block; at < pattern.count && length < long_run; ++length) {
+      at = follower(pattern, at, step_to(pattern, block), gap);
     }
     if (length > longest) best = block;
     longest = larger(longest, length);
@@ -69,14 +72,15 @@ inline void add_run(Pattern& pattern, Run run) {
   runs.push_back(run);
 }
 
-/// Arranges the blocks in runs, whose offsets a kernel can count and need not load.
-POOLFOLD_COLD inline void form_runs(Pattern& pattern, Index longest_run, std::size_t long_run) {
-  pattern.step = choose_step(pattern, long_run);
+/// Arranges the blocks in runs, whose offsets a kernel can count and need not load. After `stretch`
+/// blocks, a chain of runs gives way to those beside it, which read the same cache lines.
+POOLFOLD_NOINLINE inline void form_runs(Pattern& pattern, Index longest_run, Index stretch) {
   List<char> taken(pattern.count);
-  for (std::size_t head = 0; head < pattern.count; ++head) {
+  for (std::size_t head = 0, gap = 1; head < pattern.count; ++head) {
     Run run{pattern.blocks[head], 0};
-    for (std::size_t at = head; at < pattern.count && taken[at] == 0;
-         at = follower(pattern, at, pattern.step)) {
+    Index left = stretch;
+    for (std::size_t at = head; at < pattern.count && taken[at] == 0 && left-- > 0;
+         at = follower(pattern, at, pattern.step, gap)) {
       taken[at] = 1;
       if (run.count == longest_run) add_run(pattern, std::exchange(run, {pattern.blocks[at], 0}));
       ++run.count;
@@ -106,10 +110,8 @@ POOLFOLD_COLD inline FixedSize permuted_fixed_size(const Pattern& pattern, bool 
   return fixed;
 }
 
-/// A direct block's strips are those of its list of taps. If 3x3 windows follow each other along a
-/// row, they share two columns; with `may_regroup`, a list by rows is regrouped by columns, so that
-/// those can be kept.
-POOLFOLD_COLD inline FixedSize direct_fixed_size(const Pattern& pattern, bool may_regroup) {
+/// A direct block's strips are those of its list of taps.
+POOLFOLD_COLD inline FixedSize direct_fixed_size(const Pattern& pattern) {
   const List<Tap>& list = pattern.taps;
   if (list.empty()) return {};
   const auto taps = static_cast<std::size_t>(pattern.strip_taps);
@@ -119,14 +121,33 @@ POOLFOLD_COLD inline FixedSize direct_fixed_size(const Pattern& pattern, bool ma
   for (std::size_t i = 0; i < strips; ++i) fixed.strips[i] = list[i * taps];
   for (std::size_t i = 0; i < taps; ++i)
     fixed.taps[i] = {list[i].offset, list[i].number - list[0].number};
-  if (strips == 3 && taps == 3 &&
+  return fixed;
+}
+
+/// If the direct 3x3 windows of a narrow layout follow each other down the rows, they share two.
+POOLFOLD_COLD inline void share_rows(Pattern& pattern, bool reversed) {
+  FixedSize fixed = pattern.fixed;
+  if (fixed.shape.strips != 3 || fixed.shape.taps != 3) return;
+  if (fixed.strips[1].offset < fixed.taps[1].offset) {
+    std::swap(fixed.strips, fixed.taps);
+  }
+  fixed.advance = fixed.strips[1].offset;
+  fixed.in_order = !reversed;
+  fixed.shape = {3, 3, 1, FixedShape::one_for_each_tap};
+  if (find_advance(pattern, fixed.advance) > 0) pattern.fixed = fixed;
+}
+
+/// If direct 3x3 windows follow each other along a row, they share two columns. With `may_regroup`,
+/// a list by rows is regrouped by columns, so that those can be kept.
+POOLFOLD_COLD inline void share_strips(Pattern& pattern, bool may_regroup) {
+  FixedSize& fixed = pattern.fixed;
+  if (fixed.shape.strips == 3 && fixed.shape.taps == 3 &&
       find_advance(pattern, (may_regroup ? fixed.taps : fixed.strips)[1].offset) > 0) {
     if (may_regroup) std::swap(fixed.strips, fixed.taps);
-    fixed.in_order = !may_regroup;
+    fixed.in_order = fixed.in_order && !may_regroup;
     fixed.shape.fresh = 1;
     fixed.advance = fixed.strips[1].offset;
   }
-  return fixed;
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

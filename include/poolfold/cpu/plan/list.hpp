@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <initializer_list>
 #include <utility>
@@ -44,14 +45,19 @@ class List {
   }
 
   void push_back(const T& item) { push_back(T(item)); }
-  POOLFOLD_COLD void push_back(T&& item) {
-    if (size_ == room_) {
-      List larger(size_ == 0 && sizeof(T) <= 64 ? 8 : 2 * size_ + 1);
-      for (std::size_t i = 0; i < size_; ++i) larger.items_[i] = static_cast<T&&>(items_[i]);
-      larger.size_ = size_;
-      swap(larger);
-    }
+  void push_back(T&& item) {
+    if (size_ == room_) reserve(size_ == 0 && sizeof(T) <= 64 ? 8 : 2 * size_ + 1);
     items_[size_++] = static_cast<T&&>(item);
+  }
+  /// `room` must not be less than the size.
+  POOLFOLD_NOINLINE void reserve(std::size_t room) {
+    List larger;
+    larger.items_ = new T[room];
+    larger.room_ = room;
+    list_bytes() += larger.bytes();
+    for (; larger.size_ < size_; ++larger.size_)
+      larger.items_[larger.size_] = static_cast<T&&>(items_[larger.size_]);
+    swap(larger);
   }
 
   bool operator==(const List& other) const {
@@ -110,17 +116,17 @@ class Interner {
     std::size_t place_after;  // 0 in a free slot.
   };
 
-  POOLFOLD_COLD std::size_t find(std::uint64_t hash, std::size_t next,
-                                 Callback<bool(std::size_t)> is_same) {
+  POOLFOLD_NOINLINE std::size_t find(std::uint64_t hash, std::size_t next,
+                                     Callback<bool(std::size_t)> is_same) {
     if (2 * next >= slots_.size()) {
-      const List<Slot> old = std::exchange(slots_, List<Slot>(8 + 4 * next));
+      const List<Slot> old = std::exchange(slots_, List<Slot>(std::bit_ceil(16 + 4 * next)));
       for (const Slot& slot : old) {
         if (slot.place_after > 0)
           find(slot.hash, slot.place_after - 1, [](std::size_t) { return false; });
       }
     }
-    for (std::size_t at = hash % slots_.size();; at = (at + 1) % slots_.size()) {
-      Slot& slot = slots_[at];
+    for (std::size_t at = hash;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
       if (slot.place_after == 0) slot = {hash, next + 1};
       if (slot.place_after == next + 1 || (slot.hash == hash && is_same(slot.place_after - 1)))
         return slot.place_after - 1;

@@ -18,22 +18,25 @@ enum class Reading {
   pairwise,    ///< Windows too long for a list of taps. Lanes may run along the window itself.
   scanned,     ///< One axis only. A block is all targets along it, each one pack wide.
   transposed,  ///< No blocks: a transposition, after which lanes run along a slow dimension.
+  mapped,      ///< No blocks: nothing is pooled, and each target has one source.
   doubled,     ///< No blocks: one axis under very wide windows, from scratch to scratch.
 };
 
-/// A value for each lane. Packs of integers have more lanes than this, but use no such table, so
-/// their indices just wrap.
+/// A value for each lane. Packs of bytes have more lanes than this, but use no such table, so their
+/// indices just wrap.
 template <class T>
 struct PerLane {
-  Array<T, simd::most_lanes> values{};
+  static constexpr std::size_t size = simd::vector_bytes > 32 ? 32 : 16;
+
+  Array<T, size> values{};
 
   static constexpr PerLane all(T value) {
     PerLane table;
     for (T& own : table.values) own = value;
     return table;
   }
-  T& operator[](std::size_t lane) { return values[lane % simd::most_lanes]; }
-  T operator[](std::size_t lane) const { return values[lane % simd::most_lanes]; }
+  T& operator[](std::size_t lane) { return values[lane % size]; }
+  T operator[](std::size_t lane) const { return values[lane % size]; }
   bool operator==(const PerLane&) const = default;
 };
 using TapNumbers = PerLane<std::int32_t>;
@@ -183,7 +186,12 @@ struct FixedShape {
   std::size_t strips = 0;
   std::size_t taps = 0;
   std::size_t fresh = 0;
-  std::size_t vectors = 0;  ///< Loads for each permuted strip; 0 for a direct block.
+  /// Loads for each strip that is a row: 1 or 2 if permuted, and `one_for_each_tap` if direct. 0
+  /// for any other direct block.
+  std::size_t vectors = 0;
+
+  static constexpr std::size_t one_for_each_tap = 3;
+  constexpr bool is_permuted() const { return vectors == 1 || vectors == 2; }
 
   /// One number, which is quicker to compare.
   constexpr std::size_t code() const {
@@ -223,6 +231,7 @@ struct Run {
 
 /// Blocks whose windows the borders clip in the same way, so that one list of taps serves them all.
 struct Pattern {
+  Reading reading = Reading::direct;  ///< That of its pass, though a permuted one has direct ones.
   int lanes = 0;
   double real = 1;  ///< The windows' Counts, less any factor in `columns`.
   double padded = 1;
@@ -246,10 +255,33 @@ struct Pattern {
   List<Run> runs;
 };
 
+// For mapped passes.
+
+/// Part of a line that is contiguous on both sides. Its targets have the same Counts, unless they
+/// are listed.
+struct Stretch {
+  Block first;
+  Index length;
+  double real;
+  double padded;
+  Index listed = -1;  ///< Where its Counts start in the Mapping's lists.
+};
+
+/// The tile as lines that are all alike, but for their places and a factor of their Counts.
+struct Mapping {
+  List<Stretch> lines;
+  List<Stretch> stretches;
+  List<double> real;  ///< Each has a pack of room past its end.
+  List<double> padded;
+  Index work = 0;
+  Index longest_run = 0;  ///< In packs, between two bursts of prefetches.
+};
+
 struct Pass {
   Reading reading = Reading::direct;
   Transposition transposition{};
   Doubling doubling{};
+  Mapping mapping{};
   List<Pattern> patterns{};
   // Patterns point into these, so a pass is moved and never copied.
   List<Columns> columns{};

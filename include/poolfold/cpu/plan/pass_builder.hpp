@@ -32,9 +32,8 @@ class PassBuilder {
         source_(source_strides),
         target_(target_strides) {}
 
-  POOLFOLD_COLD Pass build(const Stage& stage, Index longest_run) && {
+  POOLFOLD_NOINLINE Pass build(const Stage& stage, Index longest_run) && {
     longest_run_ = longest_run;
-    maps_ = std::count(stage.axes.begin(), stage.axes.end(), Progress::pooling) == 0;
     const Reading reading = pass_.reading = stage.reading;
     for (std::size_t a = 0; a < spatial_axes; ++a) {
       if (reading != Reading::scanned || stage.axes[a] != Progress::pooling) continue;
@@ -51,7 +50,8 @@ class PassBuilder {
       blocks =
           RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns, known_columns_);
     }
-    const bool short_rows = blocks.size() == 1 && 2 * pass_.columns[0].lanes <= request_.lanes;
+    const bool short_rows =
+        blocks.size() == 1 && !blocks[0].is_direct && 2 * pass_.columns[0].lanes <= request_.lanes;
     for (Index outer = 0; outer < shape_.outer; ++outer) {
       for (Index i = 0; i < slowest.length(); ++i) {
         for (Index j = 0; j < middle.length(); ++j) {
@@ -65,7 +65,8 @@ class PassBuilder {
             add_pixels(row);
           }
           for (const RowSplitter::Part& block : blocks) {
-            const Place place = row.moved(block.columns, block.source, block.target);
+            Place place = row.moved(block.kind, block.source, block.target);
+            if (block.is_direct) place.key[3] = static_cast<std::size_t>(request_.lanes);
             if (short_rows) {
               add_short_row(place);
             } else {
@@ -83,7 +84,7 @@ class PassBuilder {
 
  private:
   // Identifies a pattern: the TileAxis kinds on the two slower axes, the kind on the fastest one
-  // (or the index of the block's Columns), and the number of lanes.
+  // (or the index of the block's Columns), and the number of lanes of a block without Columns.
   using Key = Array<std::size_t, 4>;
 
   // A block, and the key of its pattern.
@@ -179,24 +180,25 @@ class PassBuilder {
         pending_.moved(known_columns_.place_of(joined_, joined_.hash(), pass_.columns), 0, 0));
   }
 
-  void add_block(const Place& place) {
-    if (keys_.empty() || keys_[latest_] != place.key) {
+  POOLFOLD_NOINLINE void add_block(const Place& place) {
+    // A row has only a few patterns, and the next row mostly has the same.
+    std::size_t& known = recent_[(place.key[1] * 5 + place.key[2]) % recent_.size()];
+    if (keys_.empty() || keys_[known] != place.key) {
       Digest digest;
       for (const std::size_t part : place.key) digest.add(static_cast<Index>(part));
-      latest_ = known_keys_.place_of(place.key, digest.value, keys_);
-      if (latest_ == pass_.patterns.size()) pass_.patterns.push_back({});
+      known = known_keys_.place_of(place.key, digest.value, keys_);
+      if (known == pass_.patterns.size()) pass_.patterns.push_back({});
     }
-    Pattern& pattern = pass_.patterns[latest_];
-    while (pattern.blocks.size() <= pattern.count || pattern.blocks.size() % widest_group != 0) {
-      pattern.blocks.push_back({});
-    }
-    for (std::size_t i = pattern.count++; i < pattern.blocks.size(); ++i) {
-      pattern.blocks[i] = {place.source, place.target};
-    }
+    pass_.patterns[known].blocks.push_back({place.source, place.target});
   }
 
   void describe(const Key& key, Pattern& pattern) const {
-    const bool permuted = pass_.reading == Reading::permuted;
+    pattern.count = pattern.blocks.size();
+    while (pattern.blocks.size() % widest_group != 0)
+      pattern.blocks.push_back(pattern.blocks.back());
+    pattern.reading =
+        pass_.reading == Reading::permuted && key[3] > 0 ? Reading::direct : pass_.reading;
+    const bool permuted = pattern.reading == Reading::permuted;
     BlockTaps reads{shape_.axes[0].reach(key[0]), shape_.axes[1].reach(key[1]), AxisTaps{}};
     if (counts_by_lane_) reads = {};
     if (permuted || counts_by_lane_) {
@@ -227,7 +229,7 @@ class PassBuilder {
       pattern.steps = list_steps(pattern.taps, *pattern.columns,
                                  request_.geometry.reversed && !request_.needs.backward);
     }
-    if (request_.needs.fixed_size_readers || maps_) add_fixed_size(pattern);
+    if (request_.needs.fixed_size_readers) add_fixed_size(pattern);
   }
 
   // A strip is one step along the slowest axis of the list, unless that leaves it a single tap.
@@ -242,20 +244,24 @@ class PassBuilder {
   void add_fixed_size(Pattern& pattern) const {
     const Needs& needs = request_.needs;
     const bool reversed = request_.geometry.reversed;
-    if (pass_.reading == Reading::permuted) {
+    if (pattern.reading == Reading::permuted) {
       pattern.fixed = permuted_fixed_size(pattern, reversed);
-    } else if (pass_.reading == Reading::direct && pattern.lanes == request_.lanes) {
-      pattern.fixed =
-          direct_fixed_size(pattern, !needs.every_tap && !needs.by_columns() && !reversed);
+    } else if (pattern.reading == Reading::direct && pattern.lanes == request_.lanes) {
+      pattern.fixed = direct_fixed_size(pattern);
       if (needs.by_columns()) pattern.fixed.in_order = reversed;
+      if (request_.narrow() && tuning::loads_beat_permutations && !needs.every_tap)
+        share_rows(pattern, reversed);
+      if (pattern.fixed.advance == 0 && request_.shares_strips())
+        share_strips(pattern, !needs.every_tap && !needs.by_columns() && !reversed);
     }
     if (request_.needs.every_tap) pattern.fixed.advance = 0;  // Such an op rereads every strip.
     if (pattern.fixed.shape.strips == 0) return;
-    // Longer runs cost less to set up, but it pays more to keep to memory's order where the work is
-    // bound by memory.
-    const std::size_t long_run =
-        request_.needs.backward && !request_.beyond_cache() && !maps_ ? 12 : 4;
-    form_runs(pattern, longest_run_, long_run);
+    pattern.step =
+        choose_step(pattern, tuning::wanted_run(!needs.backward || request_.beyond_cache()));
+    const bool skips_channels = !request_.narrow() && pattern.step.target > request_.lanes;
+    const Index step = larger(pattern.step.source, pattern.step.target) * request_.lane_bytes;
+    form_runs(pattern, longest_run_,
+              skips_channels ? tuning::stretch_of_runs(step) : Limits<Index>::most);
   }
 
   const Request& request_;
@@ -264,11 +270,10 @@ class PassBuilder {
   PerDimension target_;
 
   Index longest_run_ = 0;
-  bool maps_ = false;  // The pass pools no axis.
   bool counts_by_lane_ = false;
   Pass pass_;
   List<Key> keys_;  // Of the patterns.
-  std::size_t latest_ = 0;
+  Array<std::size_t, 16> recent_{};
   Interner known_keys_;
   Interner known_columns_;
   Place pending_{};  // Where the pixels or short rows that are not yet in a block begin.

@@ -23,8 +23,15 @@ class Plan {
   POOLFOLD_COLD explicit Plan(Request request) {
     request.geometry = simplify(request.geometry, request.needs);
     const Route route = Routes(request).best();
-    request.loads_scattered = !request.needs.backward && request.narrow() && !route.by_axes();
-    const TileSizer sizer(request, route, choose_stages(request, route).size() > 1);
+    request.loads_scattered =
+        !request.needs.backward && request.narrow() && !route.by_axes() &&
+        !(tuning::loads_beat_permutations && request.geometry.axes[2].stride == 1);
+    const bool has_passes = choose_stages(request, route).size() > 1;
+    request.loads_in_order = !tuning::prefetches_loads_in_order &&
+                             request.bytes() > request.machine.beyond_second_cache() &&
+                             !request.needs.backward && !request.narrow() && !has_passes &&
+                             route.reading == Reading::direct;
+    const TileSizer sizer(request, route, has_passes);
 
     std::size_t kinds = 1;
     for (std::size_t d = dimensions; d-- > 0;) {
@@ -103,8 +110,8 @@ class Plan {
   /// Such as "12 tiles; 2x1x28x28x1 targets by permuted (fixed-size), prefetched; ...", with one
   /// clause for each kind of tile.
   std::string describe() const {
-    constexpr Array<const char*, 6> readings{"direct",  "permuted",   "pairwise",
-                                             "scanned", "transposed", "doubled"};
+    constexpr Array<const char*, 7> readings{"direct",     "permuted", "pairwise", "scanned",
+                                             "transposed", "mapped",   "doubled"};
     std::ostringstream words;
     words << tiles_ << (tiles_ == 1 ? " tile" : " tiles");
     for (const Program& program : programs_) {

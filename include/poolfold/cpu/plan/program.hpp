@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "poolfold/cpu/plan/footprint.hpp"
+#include "poolfold/cpu/plan/mapping.hpp"
 #include "poolfold/cpu/plan/pass_builder.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -50,6 +51,7 @@ class ProgramBuilder {
     if (stage.reading == Reading::doubled) return add_doubling(stage);
     // Counts belong to windows: the targets forward, and the sources backward.
     const bool counts = request_.needs.counts && (request_.needs.backward ? first : last);
+    if (stage.reading == Reading::mapped) return add_mapping(counts, last);
     const auto box = stage.transposed && route_.part > 0 ? part_targets() : targets_;
     const auto line = [&](std::size_t a) {
       return TileAxis(request_, a, box[a + 1], stage.axes[a], counts);
@@ -66,6 +68,23 @@ class ProgramBuilder {
     if (!last) need_scratch(to[0] * shape.outer);
     program_.passes.push_back(PassBuilder(request_, std::move(shape), from_, to)
                                   .build(stage, request_.longest_run(!first || !last)));
+    from_ = to;
+  }
+
+  // The first pass maps the sources, and the last one the targets.
+  void add_mapping(bool counts, bool last) {
+    if (transposed_) add_transposition();
+    Array<Range, dimensions> box = targets_;
+    for (std::size_t d = 0; d < dimensions; ++d) {
+      if (!last) box[d] = request_.sources_of(dimension(request_.geometry, d), box[d]);
+      lengths_[d] = box[d].count;
+    }
+    const PerDimension to = last ? target_strides_ : dense_strides(lengths_);
+    if (!last) need_scratch(to[0] * lengths_[0]);
+    program_.passes.push_back(
+        {.reading = Reading::mapped,
+         .mapping =
+             MappingBuilder(request_, box, counts, from_, to).build(request_.longest_run(true))});
     from_ = to;
   }
 
@@ -150,6 +169,7 @@ class ProgramBuilder {
   void add_footprints(bool streams) {
     Index work = 1;
     for (const Pass& pass : program_.passes) {
+      work += pass.mapping.work;
       for (const Pattern& pattern : pass.patterns) {
         work += static_cast<Index>(pattern.count) * pattern.work;
       }
@@ -184,7 +204,7 @@ class ProgramBuilder {
     Pass& pass = program_.passes.back();
     const Index lanes = request_.lanes;
     const Index packs = request_.line_elements() / lanes;
-    bool whole = pass.scan.empty();
+    bool whole = pass.scan.empty() && pass.reading != Reading::mapped;
     for (const Pattern& pattern : pass.patterns) {
       whole =
           whole && pattern.lanes == lanes && pattern.count % static_cast<std::size_t>(packs) == 0;

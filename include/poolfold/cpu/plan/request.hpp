@@ -90,7 +90,9 @@ struct Request {
   Index outer_per_sample = 1;
   /// Of x and dx, in the simplified geometry. All 0 if they are dense.
   PerDimension input_strides{};
-  bool loads_scattered = false;  ///< Loads jump between rows. Plan sets it from the route.
+  // Plan sets these from the route.
+  bool loads_scattered = false;  ///< Loads jump between rows.
+  bool loads_in_order = false;   ///< They follow a few rows, and the processor is to fetch those.
 
   bool operator==(const Request&) const = default;
 
@@ -129,8 +131,13 @@ struct Request {
   /// Within its last cache, the processor keeps up with stores in any order, and with loads that
   /// are nearly in order.
   bool prefetches() const {
+    if (loads_in_order) return false;
     return beyond_cache() || (loads_scattered && bytes() > machine.beyond_second_cache());
   }
+
+  /// Whether direct 3x3 windows keep the columns that they share. They then run along the row for
+  /// each pack of channels, which is out of order unless a pixel is no more than a cache line.
+  bool shares_strips() const { return !loads_in_order || geometry.inner <= line_elements(); }
 
   /// The most blocks that a kernel runs between two bursts of prefetches.
   Index longest_run(bool has_passes) const {

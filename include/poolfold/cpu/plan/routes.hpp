@@ -110,14 +110,16 @@ class Routes {
     constexpr double setting_up = 4;
     if (!request_.narrow()) {
       return {Reading::pairwise, 0,
-              pixels_ * vectors(inner_) * (0.75 * rows_ * columns_ + 3 * setting_up) * merge_};
+              pixels_ * vectors(inner_) *
+                  (rows_ * columns_ * (merge_ > 1 ? merge_ : 0.75) + 3 * setting_up +
+                   (rows_ - 1) * 5 * copy_)};
     }
     const double chunk = axes_[2].dilation > 1 ? 1 : std::floor(lanes_ / inner_);
     const double halvings = std::ceil(std::log2(smaller(chunk, columns_)));
     const double across_lanes = inner_ == 1 && columns_ >= lanes_ ? halvings / 2 : 2 * halvings;
     return {Reading::pairwise, 0,
             pixels_ * (rows_ * (std::ceil(columns_ / chunk) + 1) * merge_ +
-                       across_lanes * permutation_ + setting_up)};
+                       (rows_ - 1) * 4 * copy_ + across_lanes * permutation_ + setting_up)};
   }
 
   // Under a narrow `inner`, only unclipped windows at stride 1 share a vector.
@@ -130,13 +132,26 @@ class Routes {
     const bool unaligned = request_.narrow();
     return blocks * (taps_read * (unaligned ? merge_ + 0.7 : merge_) + 3);
   }
-  Route direct() const { return {Reading::direct, 0, direct_cost(rows_ * columns_)}; }
+  Route direct() const {
+    // Backward at a stride, most elements have fewer windows than the most.
+    double read = 1;
+    for (const Axis& axis : axes_) {
+      const double mean = real(axis.size) * request_.sources_per_target(axis);
+      read *= request_.needs.backward ? smaller(mean, taps(axis)) : taps(axis);
+    }
+    return {Reading::direct, 0, direct_cost(read)};
+  }
 
   Route directly_along_rows() const {
+    // With tap numbers the direct pass comes first, and reads every row (see choose_stages).
+    const bool is_first = request_.needs.tap_numbers && !request_.geometry.reversed;
     const double rows_read =
-        request_.sources_per_target(axes_[0]) * request_.sources_per_target(axes_[1]);
+        is_first ? request_.sources_per_target(axes_[0]) * request_.sources_per_target(axes_[1])
+                 : 1;
+    const double scanned_pixels = is_first ? pixels_ : real(axes_[2].*request_.source_length());
     return {Reading::scanned, 0,
-            direct_cost(columns_) * rows_read + (scans(0, 2) + copy_) * vectors(pixels_ * inner_),
+            direct_cost(columns_) * rows_read +
+                (scans(0, 2) + copy_) * vectors(scanned_pixels * inner_),
             Reading::direct};
   }
 
@@ -154,7 +169,16 @@ class Routes {
     const double cost = blocks * (rows_ * loads * (merge_ + 0.3) + columns_ * permutation_ + 4);
     // A fixed-size reader takes about a third of that.
     const double quick = share_of_fixed_size_blocks(extent);
-    return {Reading::permuted, 0, cost * (1 - quick + quick / 3)};
+    if (tuning::loads_beat_permutations && axes_[2].stride == 1 && sources >= reach + 2 * lanes_) {
+      // All but the blocks at the borders are direct (see RowSplitter).
+      const double direct = (has_fixed_size() ? 0.4 : 1) * (rows_ * columns_ * merge_ + 3);
+      const double at_borders = smaller(blocks, 2 * vectors(reach / 2));
+      const double permuted = cost / blocks * (1 - quick + quick / 3);
+      return {Reading::permuted, 0, (blocks - at_borders) * direct + at_borders * permuted};
+    }
+    // Long uneven bins make nearly every block a pattern of its own.
+    const double apart = axes_[2].uneven() && columns_ > FixedSize::most ? 2 : 1;
+    return {Reading::permuted, 0, cost * (1 - quick + quick / 3) * apart};
   }
 
   // The share of permuted blocks that get a fixed-size reader, if each spans `extent` sources.
@@ -176,7 +200,7 @@ class Routes {
     for (std::size_t a = first; a < end; ++a) {
       if (untouched(axes_[a])) continue;
       const double spacing = request_.sources_per_target(axes_[a]);
-      cost += targets * (smaller(taps(axes_[a]), 2 * spacing + 1) * merge_ + 2 * copy_);
+      cost += targets * (smaller(taps(axes_[a]), 2 * spacing + 1) * merge_ + 3 * copy_);
       targets *= spacing;
     }
     return cost;

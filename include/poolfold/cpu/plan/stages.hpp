@@ -11,7 +11,7 @@ enum class Progress { waiting, pooling, pooled };
 /// The outline of one pass. It has nothing to do with staging (run/staging.hpp).
 struct Stage {
   Array<Progress, spatial_axes> axes{};
-  Reading reading = Reading::direct;
+  Reading reading = Reading::mapped;
   bool transposed = false;
 };
 

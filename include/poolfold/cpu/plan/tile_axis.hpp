@@ -28,19 +28,21 @@ class TileAxis {
   /// One position, which reads one source.
   TileAxis() : positions_{{0, 0}}, kinds_{AxisTaps{}} {}
 
-  POOLFOLD_COLD TileAxis(const Request& request, std::size_t a, Range targets, Progress progress,
-                         bool with_counts) {
+  POOLFOLD_NOINLINE TileAxis(const Request& request, std::size_t a, Range targets,
+                             Progress progress, bool with_counts) {
     const Axis& axis = request.geometry.axes[a];
     const Range sources = request.sources_of(axis, targets);
     const Range range = progress == Progress::waiting ? sources : targets;
     const Index number_stride =
         request.needs.tap_numbers ? request.geometry.logical_strides(&Axis::size)[a] : 0;
+    const bool pools = progress == Progress::pooling;
 
     Interner known;
-    for (Index at = range.first; at < range.end(); ++at) {
+    const auto position_at = [&](Index n) {
+      const Index at = range.first + n;
       AxisTaps reach;
-      Index first = at - range.first;
-      if (progress == Progress::pooling) {
+      Index first = n;
+      if (pools) {
         const Taps taps = request.sources_of(axis, at);
         const bool steps = taps.count > 1;
         first = taps.count > 0 ? taps.first - sources.first : 0;
@@ -51,14 +53,32 @@ class TileAxis {
         reach.real = axis.elements(at).count;
         reach.padded = axis.padded_count(at);
       }
-      const bool as_before = !kinds_.empty() && kinds_[positions_.back().kind] == reach;
       const Taps& own = reach.taps;
-      positions_.push_back(
-          {first, as_before ? positions_.back().kind
-                            : known.place_of(reach,
-                                             hash_of({own.count, own.first_number, own.number_step,
-                                                      reach.real, reach.padded}),
-                                             kinds_)});
+      const auto hash =
+          hash_of({own.count, own.first_number, own.number_step, reach.real, reach.padded});
+      return Position{first, known.place_of(reach, hash, kinds_)};
+    };
+    // Positions repeat after a period, and a border that clips one clips all beyond it. So if two
+    // that are whole periods apart have the same taps, which have moved in step, so do all between.
+    const bool backward = request.needs.backward;
+    const Index period = pools && backward ? axis.stride : 1;
+    const Index step = pools && !backward ? axis.stride : 1;
+    const bool repeats = !axis.uneven() && (pools || !with_counts);
+    positions_.reserve(static_cast<std::size_t>(range.count));
+    for (Index n = 0; n < range.count; ++n) positions_.push_back({0, unknown});
+    for (Index n = 0, leap = 1; n < range.count; ++n) {
+      Position* const own = positions_.begin() + n;
+      if (own->kind == unknown) *own = position_at(n);
+      const Index left = repeats ? (range.count - 1 - n) / period : 0;
+      if (left == 0 || own[period].kind != unknown) continue;
+      leap = smaller(leap, left);
+      const Position far = position_at(n + leap * period);
+      const bool is_same = far.kind == own->kind && far.first == own->first + leap * step &&
+                           (leap == 1 || kinds_[own->kind].taps.count > 0);
+      for (Index k = 1; is_same && k < leap; ++k)
+        own[k * period] = {own->first + k * step, own->kind};
+      if (is_same || leap == 1) own[leap * period] = far;
+      leap = is_same ? 4 * leap : ceil_divide(leap, 4);
     }
   }
 
@@ -68,6 +88,8 @@ class TileAxis {
   const AxisTaps& reach(std::size_t kind) const { return kinds_[kind]; }
 
  private:
+  static constexpr std::size_t unknown = ~std::size_t{0};
+
   List<Position> positions_;
   List<AxisTaps> kinds_;
 };

@@ -35,11 +35,14 @@ bool differentiate_geometry(const Call& call, const Op& op) {
 template <class T, bool listed, class Op>
 void run_backward(const Call& call, const Op& op) {
   [[maybe_unused]] bool alarm = false;
+  bool on_lists = false;
   if constexpr (listed) {
-    if (call.problem.is_listed())
-      alarm = run_lists<T, true>(call, kernels_on_lists<Compute<T>>(op));
+    // Only the kernels of lists see an element's weight, which a factored gradient needs.
+    on_lists =
+        call.problem.is_listed() || (Op::reads_input && Op::is_separable && call.has_weights);
+    if (on_lists) alarm = run_lists<T, true>(call, kernels_on_lists<Compute<T>>(op));
   }
-  if (!listed || !call.problem.is_listed()) alarm = differentiate_geometry<T>(call, op);
+  if (!on_lists) alarm = differentiate_geometry<T>(call, op);
   if constexpr (Op::has_careful_path) {
     if (alarm) add_careful_gradients<T>(call, kernels_of<Compute<T>>(op));
   }

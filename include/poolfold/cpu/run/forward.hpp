@@ -39,18 +39,23 @@ inline bool has_wide_global_windows(const Geometry& geometry) {
          geometry.product(&Axis::output) == 1;
 }
 
+/// Integers stay in narrow lanes where the op allows, so that a pack holds more of them.
 template <class T, class Op>
 bool pool_tiles(const Call& call, const Op& op, const Extras& extras) {
-  if constexpr (IntegerScalar<T> && Op::may_overflow) {
-    if (call.problem.taps() > most_summed_in_float<T>)
-      return Tiles<T>(call, kernels_on_tiles<T, double>(op), extras).run();
+  const auto in_lanes_of = [&]<class Lane>(Lane /*any*/) {
+    return Tiles<T>(call, kernels_on_tiles<T, Lane>(op), extras).run();
+  };
+  if constexpr (sums_in_words<Op, T>) {
+    using Word = std::conditional_t<std::is_signed_v<T>, std::int16_t, std::uint16_t>;
+    if (call.problem.taps() <= most_summed_in_words && extras.counts == nullptr)
+      return in_lanes_of(Word{});
   }
-  // A maximum or minimum of integers cannot overflow, so its lanes keep their type.
-  constexpr bool is_narrow = IntegerScalar<T> && requires { requires Op::only_compares; }
-  &&simd::permutes_integers<T>;
-  return Tiles<T>(call, kernels_on_tiles<T, std::conditional_t<is_narrow, T, Compute<T>>>(op),
-                  extras)
-      .run();
+  if constexpr (IntegerScalar<T> && Op::may_overflow) {
+    if (call.problem.taps() > most_summed_in_float<T>) return in_lanes_of(double{});
+  }
+  constexpr bool keeps_type =
+      IntegerScalar<T> && Op::only_compares && !Op::has_tap && simd::permutes_integers<T>;
+  return in_lanes_of(std::conditional_t<keeps_type, T, Compute<T>>{});
 }
 
 /// Each window's number of elements, broadcast like the mask: the sum of its ones.

@@ -5,7 +5,6 @@
 #include "poolfold/cpu/kernels/list_gradients.hpp"
 #include "poolfold/cpu/kernels/tile.hpp"
 #include "poolfold/cpu/run/scalar_window.hpp"
-#include "poolfold/simd/overflow.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -138,7 +137,8 @@ Kernels<Real> kernels_on_lists(const Op& op) {
   auto kernels = kernels_of<Real>(op);
   if constexpr (Op::is_backward) {
     kernels.lists = BackwardLists<Op, Real>::run;
-    kernels.finish_lists = BackwardLists<Op, Real>::finish;
+    if constexpr (Op::reads_input && Op::is_separable)
+      kernels.finish_lists = BackwardLists<Op, Real>::finish;
   } else {
     kernels.lists = ForwardLists<Op, Real>::run;
     kernels.state_fields = ForwardLists<Op, Real>::fields;

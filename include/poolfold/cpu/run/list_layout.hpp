@@ -41,7 +41,8 @@ struct ListLayout {
                            (maps == 1 || x.channel_step() == 1));
     weights_by_map = call.weights != nullptr && maps > 1 && weights.channel_step() != 0;
     packs_weights = weights_by_map && weights.channel_step() != 1;
-    overlaps_deeply = backward && !problem.is_listed();
+    overlaps_deeply = backward && !problem.is_listed() &&
+                      problem.geometry.product<double>(&Axis::most_windows) > most_listed_taps;
     sums_in_dx = backward && is_real && !problem.accumulates &&
                  (kernels.total_fields == 1 || listing.interpolated) && dx.is_linear() &&
                  (maps == 1 || dx.channel_step() == 1);

@@ -121,7 +121,7 @@ class BackwardListWorker : public ListWorker<T> {
     panels_.totals = interpolated ? element_totals_ : totals_;
     kernels_.lists(kernels_.op, panels_);
     if (!interpolated) return;
-    kernels_.finish_lists(kernels_.op, panels_, elements);
+    if (finishes_) kernels_.finish_lists(kernels_.op, panels_, elements);
     spread_to_pixels(panels_.lists.bilinear, elements.count, element_totals_, totals_,
                      panels_.maps);
   }
@@ -167,11 +167,12 @@ class BackwardListWorker : public ListWorker<T> {
     this->load_pixels(pixels);
     panels_.x = this->x_;
     panels_.totals = totals_;
-    if (!layout_.listing.interpolated) kernels_.finish_lists(kernels_.op, panels_, pixels);
+    if (finishes_ && !layout_.listing.interpolated)
+      kernels_.finish_lists(kernels_.op, panels_, pixels);
     for (Index pixel = pixels.first; call_.gates() && pixel < pixels.end(); ++pixel) {
       const Gate<Real> gate{problem_.rectifies ? panels_.x.at(pixel, 0) : nullptr,
                             call_.weights != nullptr ? panels_.weights.at(pixel, 0) : nullptr,
-                            !layout_.weights_by_map, call_.weighs_gradient};
+                            !layout_.weights_by_map, call_.weighs_gradient && !finishes_};
       pass_gate(totals_.at(pixel, 0), panels_.maps, totals_.at(pixel, 0), gate, nullptr, 0);
     }
     if (layout_.sums_in_dx) return;
@@ -182,6 +183,7 @@ class BackwardListWorker : public ListWorker<T> {
                    });
   }
 
+  bool finishes_ = kernels_.finish_lists != nullptr;
   Index pixel_fields_;
   Panel<Real> totals_;
   Panel<Real> element_totals_;
@@ -213,9 +215,9 @@ POOLFOLD_NOINLINE bool run_lists(const Call& call, const Kernels<Compute<T>>& ke
     new (workers + worker) Padded{{call, kernels, layout}};
   std::atomic<bool> alarm{false};
   call.threads().run(count, tasks, [&](Index first, Index end, int worker) {
-    const simd::OverflowWatch watch(kernels.may_overflow);
+    const simd::FlagWatch<simd::Flag::overflow> watch(kernels.may_overflow);
     for (Index task = first; task < end; ++task) workers[worker].worker.run(task);
-    if (workers[worker].worker.has_alarm() || watch.has_overflowed()) alarm = true;
+    if (workers[worker].worker.has_alarm() || watch.is_raised()) alarm = true;
   });
   return alarm;
 }

@@ -6,7 +6,7 @@
 
 #include "poolfold/cpu/run/addressing.hpp"
 #include "poolfold/cpu/run/call.hpp"
-#include "poolfold/rules/concepts.hpp"
+#include "poolfold/ops/careful.hpp"
 #include "poolfold/simd/storage.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
@@ -113,7 +113,7 @@ class ScalarWindow {
   POOLFOLD_COLD void add_gradient(double dy, Callback<double(double)> slope, bool weighs,
                                   double* totals) const {
     for_each_item([&](const Item& item) {
-      const double gradient = dy * (slope(item.value) * (weighs ? item.weight : 1));
+      const double gradient = ops::product_of(dy, slope(item.value), weighs ? item.weight : 1);
       if (item.between == nullptr) totals[item.element.pixel] += gradient;
       for (std::size_t n = 0; item.between != nullptr && n < 4; ++n) {
         if (item.between->weights[n] != 0)

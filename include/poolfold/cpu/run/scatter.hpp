@@ -24,13 +24,17 @@ inline bool better_gathered(const Geometry& geometry, const SavedArrays& saved, 
   for (const Axis& axis : geometry.axes) {
     if (!axis.numbers_evenly()) return false;
     const double density = static_cast<double>(axis.output) / static_cast<double>(axis.input);
-    windows *= larger(1.0, density * static_cast<double>(axis.most_elements()));
+    // The lanes of a narrow block all wait for the one with the most windows.
+    windows *= narrow ? static_cast<double>(axis.most_windows())
+                      : larger(1.0, density * static_cast<double>(axis.most_elements()));
     outputs_per_input *= density;
   }
-  // Permutations cost more than loads.
-  const double gathered_windows_per_scattered_output = narrow ? 1 : 2;
-  return windows <= smaller<double>(most_listed_taps, 1 + gathered_windows_per_scattered_output *
-                                                              lanes * outputs_per_input);
+  // A scatter first clears dx, which takes as long as one test where pixels are a few lines long.
+  const double clearing =
+      geometry.batch_inside || geometry.inner >= Index{group_size} * lanes ? 1 : 0;
+  return windows <= smaller<double>(
+                        most_listed_taps,
+                        clearing + lanes * outputs_per_input * tuning::gathers_per_scatter(narrow));
 }
 
 /// Where each window of a slab starts, counted from the slab's first place, modulo 2^32.

@@ -145,7 +145,7 @@ class Tiles {
     };
     const Callback<double(Index)> redo = careful;
 
-    const simd::OverflowWatch watch(kernels_.may_overflow);
+    const simd::FlagWatch<simd::Flag::overflow> watch(kernels_.may_overflow);
     Operands located = operands_;
     located.redo = &redo;
     const Index skipped = staging_ != nullptr ? call_.samples.first * request.outer_per_sample /
@@ -190,7 +190,7 @@ class Tiles {
       }
     }
     if (plan.streams()) simd::finish_streams();
-    if (located.alarm || watch.has_overflowed()) alarm_ = true;
+    if (located.alarm || watch.is_raised()) alarm_ = true;
   }
 
   const Call& call_;

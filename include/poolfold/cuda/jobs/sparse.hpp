@@ -153,15 +153,20 @@ class SparseBackwardJob
     const Op& op = this->op_;
     const auto total = op.collect(typename Base::Total{}, op.message(dy, saved, counts),
                                   static_cast<simd::Int<Real>>(tap), own);
-    const Real fast = op.finish(total, own) * factor;
+    Real fast = 0;
+    if constexpr (Op::reads_input && Op::is_separable) {
+      fast = op.finish(total, own, factor);
+    } else {
+      fast = op.finish(total, own) * factor;
+    }
     if constexpr (Op::has_careful_path) {
       // Without its weight, a gradient may overflow although it fits.
-      const bool is_marked = Op::coefficients == 0 ? op.is_unusual(dy, saved, counts)
+      const bool is_marked = Op::coefficients == 0 ? ops::is_extreme_weight(counts.real)
                                                    : ops::is_marked(saved.coefficients[0]);
       if (op.is_unusual(dy, saved, counts) || !simd::is_finite(fast)) {
         const double slope =
             is_marked ? this->careful_slope(output, own) : this->plain_slope(saved, counts, own);
-        return static_cast<Real>(dy * (slope * factor));
+        return static_cast<Real>(ops::product_of(dy, slope, factor));
       }
     }
     return fast;
