@@ -1,6 +1,8 @@
 // Each route, on a problem that is meant to take it.
 #include <gmock/gmock.h>
 
+#include <cfenv>
+
 #include "support/checks.hpp"
 #include "support/reference.hpp"
 
@@ -43,8 +45,6 @@ TEST(Routes, AreTakenWhereTheyAreMeantToBeAndMatchTheReference) {
   };
   if (pf::simd::permutes_quickly) {
     routes.push_back({"by permuted (fixed-size)", {pf::Max{}, stem, {1, 2, 40, 40}, {}}});
-    routes.push_back({"by permuted (fixed-size)",
-                      {pf::Average{}, Sliding{{3, 3}, {1, 1}, {1, 1}}, {1, 2, 9, 70}, {}}});
     routes.push_back({"then transposed then scanned then transposed",
                       {pf::Average{}, Sliding{{101}, {1}}, {1, 1, 40000}, {}}});
   }
@@ -72,10 +72,70 @@ TEST(Routes, RunSamplesApartOnlyIfTheyAreConsecutive) {
   }
 }
 
+// Long rows have regular blocks between those at their borders, and a last block that steps back.
+template <class T>
+void check_long_rows(const std::vector<AnyRule>& rules) {
+  std::mt19937_64 generator(3);
+  for (const AnyRule& rule : rules) {
+    for (const Sliding& window : {Sliding{{3, 3}, {1, 1}, {1, 1}}, Sliding{{3, 3}, {2, 2}, {1, 1}},
+                                  Sliding{{2, 2}, {2, 2}}, Sliding{{1, 2}, {1, 2}}}) {
+      for (const Index width : {37, 150}) {
+        for (const bool column_major : {false, true}) {
+          Problem problem{rule, window, {1, 2, 9, width}, {}};
+          if (column_major) problem.shape = {1, 2, width, 9};
+          problem.x = coarse_values(product(problem.shape), generator);
+          problem = rounded<T>(problem);
+          const support::Setup setup{
+              .layout = column_major ? pf::Layout::spatial_first : pf::Layout::channels_first,
+              .column_major = column_major};
+          EXPECT_TRUE(is_like_reference<T>(problem, setup, run<T>(problem, setup)))
+              << describe(problem) << ", " << describe(setup);
+        }
+      }
+    }
+  }
+}
+
+TEST(Routes, ReadLongRowsWithoutPermutations) {
+  check_long_rows<float>({pf::Max{}, pf::Average{}, pf::LHalf{}, pf::Hybrid{}});
+  check_long_rows<double>({pf::Max{}, pf::Average{}});
+  check_long_rows<std::int8_t>({pf::Min{}, pf::Average{}});
+}
+
+// Half of each map is so small that its powers underflow in float.
+TEST(Routes, RedoAMapWithManyFlaggedWindowsInDouble) {
+  std::mt19937_64 generator(4);
+  for (const double p : {3.0, 12.5, 100.0}) {
+    Problem problem{pf::PowerMean{p}, Sliding{{7, 7}, {1, 1}, {3, 3}}, {2, 2, 24, 24}, {}};
+    problem.x = coarse_values(product(problem.shape), generator);
+    for (std::size_t at = 0; at < problem.x.size(); ++at)
+      problem.x[at] *= at % 576 < 288 ? 0x1p-60 : 1;
+    std::string steps;
+    const support::Setup setup{.steps = &steps};
+    EXPECT_TRUE(is_like_reference<float>(problem, setup, run<float>(problem, setup))) << p;
+    EXPECT_THAT(steps, testing::HasSubstr("map in double")) << p;
+  }
+}
+
+#if !defined(__FAST_MATH__)
+// Kernels learn of a NaN from the invalid flag, which the caller may have raised before.
+TEST(Routes, FindNanWhateverTheFlagsAndLeaveThemSet) {
+  for (const bool has_nan : {false, true}) {
+    Problem problem{pf::Max{}, Sliding{{2, 2}}, {1, 1, 4, 64}, Values(256, 1)};
+    if (has_nan) problem.x[101] = std::nan("");
+    std::feraiseexcept(FE_INVALID);
+    const Outcome outcome = run<float>(problem, {});
+    EXPECT_NE(std::fetestexcept(FE_INVALID), 0);
+    std::feclearexcept(FE_INVALID);
+    EXPECT_TRUE(is_like_reference<float>(problem, {}, outcome));
+  }
+}
+#endif
+
 TEST(Routes, PrefetchOnlyPastTheCaches) {
   for (const bool tiny_caches : {false, true}) {
     std::string steps;
-    run<float>({pf::Max{}, Sliding{{2, 2}}, {2, 4, 32, 32}, Values(8192)},
+    run<float>({pf::Max{}, Sliding{{3, 3}}, {2, 4, 32, 32}, Values(8192)},
                {.tiny_caches = tiny_caches, .steps = &steps});
     EXPECT_EQ(steps.find("prefetched") != std::string::npos, tiny_caches) << steps;
   }

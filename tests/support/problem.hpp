@@ -141,11 +141,11 @@ struct Harnessed<Eigen::half> {
 };
 template <>
 struct Harnessed<Eigen::bfloat16> {
-  using Rules = std::variant<pf::LHalf>;
+  using Rules = std::variant<pf::LHalf, pf::Max>;
 };
 template <>
 struct Harnessed<std::int8_t> {
-  using Rules = std::variant<pf::Min>;
+  using Rules = std::variant<pf::Min, pf::Average>;
 };
 template <>
 struct Harnessed<std::uint8_t> {

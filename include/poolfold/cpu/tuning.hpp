@@ -98,7 +98,7 @@ inline constexpr std::size_t lines_per_chunk = 4;
 inline constexpr bool prefetches_loads_in_order = simd::vector_bytes >= simd::cache_line_bytes;
 /// Prefetches go out between runs of blocks, and the processor drops them if too many come at once.
 inline Index lines_at_once(bool beyond_last_cache, bool loads_are_few) {
-  return !beyond_last_cache ? 48 : !prefetches_loads_in_order ? 32 : loads_are_few ? 16 : 4;
+  return !beyond_last_cache ? 48 : loads_are_few ? 16 : prefetches_loads_in_order ? 4 : 32;
 }
 /// The blocks that a run should have. Longer runs cost less to set up, but it pays more to keep to
 /// memory's order where the work is bound by memory.
@@ -125,12 +125,28 @@ inline constexpr Index slab_of_channels = 96 << 10;
 /// Shorter stretches of channels crowd into a few sets of the cache.
 inline constexpr Index fewest_slab_channels = 64;
 
+/// The taps that the careful path redoes, one by one, in the time that a map takes in packs of
+/// double.
+inline double taps_worth_a_map(Index pixels) { return 25 + static_cast<double>(pixels) / 4; }
+
 // Listed windows.
 
 /// Elements that are listed at once. Their list stays in the first-level cache.
 inline constexpr Index listed_elements = 2048;
 /// Values that a kernel leaves in a panel for the next step, which should find them in the cache.
 inline constexpr Index panel_values = 16 << 10;
+/// The elements that a kernel takes across all of a panel's maps before the next ones, and how many
+/// it fetches ahead. Few long rows at a time keep loads in the order of memory.
+struct Sweep {
+  Index elements;
+  Index ahead;
+};
+inline Sweep sweep_of(Index row_bytes, bool rows_follow) {
+  if (rows_follow && row_bytes >= 256) return {4, 8};
+  return row_bytes > 512 ? Sweep{8, 8} : Sweep{run_length, run_length};
+}
+/// Interpolated elements whose pixels are fetched ahead.
+inline constexpr Index samples_ahead = 2;
 /// Fewer maps than this in a panel would pay too often for each list, and use only part of a line.
 inline constexpr Index fewest_panel_maps = 32;
 

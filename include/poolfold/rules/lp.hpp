@@ -24,13 +24,19 @@ class PowerSum {
   static constexpr double neutral = 0;
 
   /// `typical` is the magnitude of the input's larger elements. It affects only speed and rounding.
-  PowerSum(double p, LpScale scale, double typical) : p_(p), scale_(scale) {
+  PowerSum(double p, LpScale scale, double typical, double most_fast_p = 64)
+      : p_(p), scale_(scale), fast_p_(std::clamp(p, least_fast_p, most_fast_p)) {
     *this = in_units_of_two_to(unit_exponent(p, typical));
   }
 
   template <class Other>
   PowerSum<T, Other> with() const {
     return {p_, scale_, unit_};
+  }
+
+  /// The rule for a float map with many flagged windows. It has digits to spare for a larger p.
+  PowerSum<double> in_double(double typical) const requires simd::is_narrow<T> {
+    return {p_, scale_, typical, 0x1p20};
   }
 
   bool operator==(const PowerSum& other) const {
@@ -170,16 +176,15 @@ class PowerSum {
 
   // The sum and y are safe within this factor of 1. That leaves room for dy times y / sum.
   static constexpr T most_safe = static_cast<T>(simd::is_narrow<T> ? 0x1p80 : 0x1p800);
-  // The root multiplies rounding errors by 1 / p, and the slope by p. Outside this range of p,
-  // every window is unsafe.
+  // The root multiplies rounding errors by 1 / p, and the slope by p. Below this p, and above the
+  // constructor's `most_fast_p`, every window is unsafe.
   static constexpr double least_fast_p = simd::is_narrow<T> ? 0x1p-4 : 0x1p-8;
-  static constexpr double most_fast_p = 64;
 
   double p_;
   LpScale scale_;
+  double fast_p_;
   T unit_ = 1;
   T per_unit_ = 1;
-  double fast_p_ = std::clamp(p_, least_fast_p, most_fast_p);
   T least_safe_ = p_ == fast_p_ ? 1 / most_safe : simd::infinity<T>();
   T least_safe_y_ = 0;
   bool y_may_be_denormal_ = false;  // And so lack digits.

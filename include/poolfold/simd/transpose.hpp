@@ -27,6 +27,26 @@ struct EveryOther {
   static constexpr int lane(int i) { return (i / size * 2 + first) * size + i % size; }
 };
 
+/// Every other lane of a followed by b, from lane `first` on, but not in order: within each 16
+/// bytes, those of a come before those of b. That spares the slow shuffles that cross 16 bytes.
+template <int first, class V>
+struct EveryOtherNearby {
+  static constexpr int size = 16 / sizeof(Scalar<V>);
+  static constexpr int lane(int i) {
+    return i % size / (size / 2) * lanes<V> + i / size * size + i % (size / 2) * 2 + first;
+  }
+};
+
+/// Puts what that gives in order.
+template <class V>
+struct FromNearby {
+  static constexpr int size = 16 / sizeof(Scalar<V>);
+  static constexpr int lane(int i) {
+    return i % (lanes<V> / 2) / (size / 2) * size + i / (lanes<V> / 2) * (size / 2) +
+           i % (size / 2);
+  }
+};
+
 /// Within each group of `size` of the `all` lanes, one half of a and of b, by turns.
 template <int half, int size, int all>
 struct Interleaved {

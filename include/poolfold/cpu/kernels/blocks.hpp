@@ -13,7 +13,7 @@
 #include "poolfold/cpu/plan/pass.hpp"
 #include "poolfold/rules/concepts.hpp"
 #include "poolfold/simd/fields.hpp"
-#include "poolfold/simd/memory.hpp"
+#include "poolfold/simd/transpose.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -35,6 +35,13 @@ POOLFOLD_INLINE simd::Int<V> load_lanes(const Permutation& permutation) {
   } else {
     return simd::widen<V>(from);
   }
+}
+
+template <class From, class State>
+POOLFOLD_INLINE State shuffle_fields(State a, State b) {
+  return simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
+    return simd::shuffle<From>(simd::field(a, f), simd::field(b, f));
+  });
 }
 
 /// A Reduction that goes through the taps itself, in `visit(reader, targets, results)`.

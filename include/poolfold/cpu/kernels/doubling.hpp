@@ -96,31 +96,25 @@ class Doubler {
     return {to, 0, taps, with_state};
   }
 
-  POOLFOLD_KERNEL void merge_terms(const Array<Term, 4>& terms, std::size_t present, Arrays to,
+  template <std::size_t most = 4>
+  POOLFOLD_KERNEL void merge_terms(const Array<Term, 4>& shared, std::size_t present, Arrays to,
                                    Index count) const {
+    if constexpr (most > 1) {
+      if (present < most) return merge_terms<most - 1>(shared, present, to, count);
+    }
+    // The compiler knows that no store changes these copies.
     const Reduction reduction = reduction_;
-    const auto merge_packs = [&]<std::size_t packs>(Index at,
-                                                    simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
-      State totals[packs];
-      const auto read = [&](std::size_t n, std::size_t i) POOLFOLD_LAMBDA {
-        const State state = terms[n].states.read(at + static_cast<Index>(i) * simd::lanes<V>,
-                                                 simd::Prefix<V>(simd::lanes<V>));
-        return reduction.at_tap(state, simd::splat<simd::Int<V>>(terms[n].number));
-      };
-      unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA { totals[i] = read(0, i); });
-      for (std::size_t n = 1; n < present; ++n)
-        unroll<packs>([&](std::size_t i)
-                          POOLFOLD_LAMBDA { totals[i] = reduction.merge(totals[i], read(n, i)); });
-      unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA {
-        to.write(at + static_cast<Index>(i) * simd::lanes<V>, lanes, totals[i], Counts<V>{});
+    Term terms[most];
+    unroll<most>([&](std::size_t n) POOLFOLD_LAMBDA { terms[n] = shared[n]; });
+    simd::for_each_pack<V>(count, [&](Index at, simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
+      State total{};
+      unroll<most>([&](std::size_t n) POOLFOLD_LAMBDA {
+        const State state = reduction.at_tap(terms[n].states.read(at, lanes),
+                                             simd::splat<simd::Int<V>>(terms[n].number));
+        total = n == 0 ? state : reduction.merge(total, state);
       });
-    };
-    constexpr std::size_t packs = simd::Fields<State>::count > 2 ? 2 : group_size;
-    Index at = 0;
-    for (; at + Index{packs} * simd::lanes<V> <= count; at += Index{packs} * simd::lanes<V>)
-      merge_packs.template operator()<packs>(at, simd::Prefix<V>(simd::lanes<V>));
-    for (; at < count; at += simd::lanes<V>)
-      merge_packs.template operator()<1>(at, simd::lanes_from<V>(at, count));
+      to.write(at, lanes, total, Counts<V>{});
+    });
   }
 
   POOLFOLD_NOINLINE void copy_rows(Arrays from, Index from_step, Arrays to, Index to_step,

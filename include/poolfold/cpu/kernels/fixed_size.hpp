@@ -10,8 +10,10 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 template <FixedShape shape, class Source>
 class FixedSizeReader : public Blocks<Source, 1> {
   static constexpr bool permuted = shape.is_permuted();
+  static constexpr bool alternates = shape.vectors == FixedShape::alternate;
+  static constexpr std::size_t loads = alternates ? 2 * (shape.taps - 1) : shape.vectors;
   // The vectors of a strip. The first also holds what the strip has been merged to.
-  static constexpr std::size_t held = shape.vectors > 2 ? shape.vectors : 2;
+  static constexpr std::size_t held = loads > 2 ? loads : 2;
 
  public:
   using Base = Blocks<Source, 1>;
@@ -78,6 +80,7 @@ class FixedSizeReader : public Blocks<Source, 1> {
     } else {
       total[0] = in_order_ ? fold_strips<true>(reduction, 0) : fold_strips<false>(reduction, 0);
     }
+    if constexpr (alternates) total[0] = shuffle_fields<simd::FromNearby<V>>(total[0], total[0]);
   }
 
   static constexpr Index size() { return shape.strips * shape.taps; }
@@ -115,15 +118,22 @@ class FixedSizeReader : public Blocks<Source, 1> {
   }
 
   POOLFOLD_INLINE void load(std::size_t strip, State (&vectors)[held]) {
-    unroll<shape.vectors>([&](std::size_t v) POOLFOLD_LAMBDA {
-      vectors[v] = permuted ? read(strip, v == 0 ? 0 : simd::lanes<V>, v == 0 ? low_ : high_)
-                            : read(strip, offsets_[v], this->lanes);
+    unroll<loads>([&](std::size_t v) POOLFOLD_LAMBDA {
+      const auto offset = static_cast<Index>(v % 2 * simd::lanes<V> + v / 2);
+      vectors[v] = permuted ? read(strip, offset, v == 0 ? low_ : high_)
+                            : read(strip, alternates ? offset : offsets_[v], this->lanes);
     });
   }
 
   POOLFOLD_INLINE State element(std::size_t strip, std::size_t tap, State (&vectors)[held]) {
     if constexpr (permuted) {
       return permute_fields<shape.vectors == 2>(vectors[0], vectors[1], from_[tap]);
+    } else if constexpr (alternates) {
+      // A third tap comes from the pair that starts one element later, so that nothing past the
+      // last window is read.
+      return tap == 0 ? shuffle_fields<simd::EveryOtherNearby<0, V>>(vectors[0], vectors[1])
+                      : shuffle_fields<simd::EveryOtherNearby<1, V>>(vectors[2 * tap - 2],
+                                                                     vectors[2 * tap - 1]);
     } else if constexpr (shape.vectors > 0) {
       return vectors[tap];
     } else {

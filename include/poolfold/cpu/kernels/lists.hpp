@@ -2,8 +2,9 @@
 
 // The kernels of listed windows. Each lane is another feature map, so every lane has the same list,
 // and is merged in the same order whatever its neighbours are.
-#include <bit>
+#include <utility>
 
+#include "poolfold/cpu/kernels/among_numbers.hpp"
 #include "poolfold/cpu/kernels/operands.hpp"
 #include "poolfold/cpu/tuning.hpp"
 #include "poolfold/ops/families.hpp"
@@ -50,6 +51,7 @@ struct Panels {
   Panel<Real> x;
   Panel<Real> weights;          ///< May be null.
   bool weights_by_map = false;  ///< Otherwise a pixel has one weight for all maps.
+  bool rows_follow = false;     ///< Each listed pixel is the one after the last.
   bool has_weights = false;     ///< They may be other than 0 and 1.
   Panel<Real> totals;           ///< Backward.
 
@@ -150,87 +152,136 @@ struct ForwardLists {
   static void run(const void* erased, Panels<Real>& panels);
 
  private:
-  // The states of `packs` packs of maps over a run of elements. Without `by_map`, an absent element
-  // is absent from them all, and is skipped.
-  template <std::size_t packs, bool by_map>
-  POOLFOLD_INLINE static void fold_run(const Op& op, const Panels<Real>& panels, Range run,
-                                       Index map, Lanes lanes, Index level) {
-    const Panel<Real> x = panels.x;
-    const Panel<Real> weights = panels.weights;
+  // Elements that are present in all maps. Those up to `last` may be fetched ahead.
+  struct Present {
+    const Element* first;
+    const Element* end;
+    const Element* last;
+    const Real* weights;
+    Index distance;
+  };
+
+  // Merges elements into a level's states of `packs` packs of maps, which they may be the first of.
+  template <std::size_t packs, class Form>
+  POOLFOLD_INLINE static void fold_packs(const Form& op, const Panels<Real>& panels,
+                                         Present present, bool is_first, Index map, Lanes lanes,
+                                         Index level) {
     const bool weighs = Op::takes_weights && panels.has_weights;
-    const Index listed = panels.lists.ends[panels.windows - 1];
-    State totals[packs];
-    unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA { totals[i] = State{}; });
-    std::conditional_t<by_map, V, Real> count{};
-    for (Index at = run.first; at < run.end(); ++at) {
-      const Element element = panels.lists.elements[at];
-      if (packs > 1 && at + tuning::run_length < listed) {
-        const auto next = reinterpret_cast<std::uintptr_t>(
-            x.at(panels.lists.elements[at + tuning::run_length].pixel, map));
-        unroll<(packs * sizeof(V) + 63) / 64>(
-            [&](std::size_t line) POOLFOLD_LAMBDA { simd::prefetch(next + line * 64); });
-      }
-      decltype(count) weight = simd::splat<decltype(count)>(1);
-      if constexpr (by_map) {
-        weight = simd::load_lanes_of(weights.at(element.pixel, map), lanes);
-      } else if (weights.data != nullptr) {
-        weight = *weights.at(element.pixel, 0);
-        if (weight == 0) continue;
-      }
-      State states[packs];
+    const auto own = [&](std::size_t i)
+                         POOLFOLD_LAMBDA { return map + static_cast<Index>(i) * simd::lanes<V>; };
+    const Panel<Real> x = panels.x;
+    const auto read = [&](const Element* element, State(&states)[packs]) POOLFOLD_LAMBDA {
+      const Index later = element[smaller(present.last - element, present.distance)].pixel;
+      unroll<(packs * sizeof(V) + 63) / 64>([&](std::size_t line) POOLFOLD_LAMBDA {
+        simd::prefetch(reinterpret_cast<std::uintptr_t>(x.at(later, map)) + line * 64);
+      });
       unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA {
-        states[i] = op.at_tap(
-            term_of(op, simd::load_lanes_of(x.at(element.pixel, map) + i * simd::lanes<V>, lanes)),
-            simd::splat<Int>(element.tap));
+        states[i] = op.at_tap(term_of(op, simd::load(x.at(element->pixel, own(i)), lanes)),
+                              simd::splat<Int>(element->tap));
       });
       if constexpr (Op::takes_weights) {
         if (weighs)
           unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA {
-            states[i] = unfused_fields(op.weigh(states[i], weight - V{}));
+            const V weight = simd::splat<V>(present.weights[element - present.first]);
+            states[i] = unfused_fields(op.weigh(states[i], weight));
           });
       }
-      if constexpr (by_map) {
-        totals[0] = unless_empty(op, totals[0], count, states[0], weight);
-      } else if (count == 0) {
-        unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA { totals[i] = states[i]; });
-      } else {
-        unroll<packs>([&](std::size_t i)
-                          POOLFOLD_LAMBDA { totals[i] = op.merge(totals[i], states[i]); });
-      }
-      count += weight;
+    };
+    State totals[packs];
+    if (is_first) {
+      read(present.first, totals);
+    } else {
+      unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA {
+        totals[i] = panels.stack.template load<State>(level, own(i), Lanes(simd::lanes<V>));
+      });
+    }
+    for (const Element* element = present.first + (is_first ? 1 : 0); element != present.end;
+         ++element) {
+      State states[packs];
+      read(element, states);
+      unroll<packs>([&](std::size_t i)
+                        POOLFOLD_LAMBDA { totals[i] = op.merge(totals[i], states[i]); });
     }
     unroll<packs>([&](std::size_t i) POOLFOLD_LAMBDA {
-      const Index own = map + static_cast<Index>(i) * simd::lanes<V>;
-      panels.stack.store(level, own, totals[i], lanes);
-      simd::store(panels.stack.at(level, own, fields), count - V{}, lanes);
+      panels.stack.store(level, own(i), totals[i], Lanes(simd::lanes<V>));
     });
   }
 
-  POOLFOLD_INLINE static State unless_empty(const Op& op, State a, V a_count, State b, V b_count) {
+  // Where each map has its own weights.
+  template <class Form>
+  POOLFOLD_KERNEL static void fold_by_map(const Form& op, const Panels<Real>& panels, Range run,
+                                          Index level) {
+    for (Index map = 0; map < panels.maps; map += simd::lanes<V>) {
+      const Lanes lanes = simd::lanes_from<V>(map, panels.maps);
+      State total{};
+      V count{};
+      for (Index at = run.first; at < run.end(); ++at) {
+        const Element element = panels.lists.elements[at];
+        const V weight = simd::load_lanes_of(panels.weights.at(element.pixel, map), lanes);
+        State state =
+            op.at_tap(term_of(op, simd::load_lanes_of(panels.x.at(element.pixel, map), lanes)),
+                      simd::splat<Int>(element.tap));
+        if constexpr (Op::takes_weights) {
+          if (panels.has_weights) state = unfused_fields(op.weigh(state, weight));
+        }
+        total = unless_empty(op, total, count, state, weight);
+        count += weight;
+      }
+      panels.stack.store(level, map, total, lanes);
+      simd::store(panels.stack.at(level, map, fields), count, lanes);
+    }
+  }
+
+  template <class Form>
+  POOLFOLD_INLINE static State unless_empty(const Form& op, State a, V a_count, State b,
+                                            V b_count) {
     return simd::select(b_count == 0, a, simd::select(a_count == 0, b, op.merge(a, b)));
   }
 
-  POOLFOLD_KERNEL static void fold_run(const Op& op, const Panels<Real>& panels, Range run,
+  // Where an absent element is absent from all maps, and is neither read nor fetched.
+  template <class Form>
+  POOLFOLD_KERNEL static void fold_run(const Form& op, const Panels<Real>& panels, Range run,
                                        Index level) {
-    constexpr std::size_t packs = Op::has_long_merge || Op::cost == Cost::power      ? 2
-                                  : 3 * fields * group_size < simd::vector_registers ? group_size
-                                                                                     : 2;
-    constexpr Index step = Index{packs} * simd::lanes<V>;
-    Index map = 0;
-    for (; !panels.weights_by_map && map + step <= panels.maps; map += step) {
-      fold_run<packs, false>(op, panels, run, map, Lanes(simd::lanes<V>), level);
-    }
-    for (; map < panels.maps; map += simd::lanes<V>) {
-      if (panels.weights_by_map) {
-        fold_run<1, true>(op, panels, run, map, simd::lanes_from<V>(map, panels.maps), level);
-      } else {
-        fold_run<1, false>(op, panels, run, map, simd::lanes_from<V>(map, panels.maps), level);
+    constexpr bool is_slow = Op::has_long_merge || Op::cost == Cost::power;
+    constexpr std::size_t packs = requires { Form::is_after_nan; }
+    ? 1 : is_slow || fields > 2 ? 2 : group_size;
+    const Index maps = panels.maps;
+    const auto [at_once, distance] =
+        tuning::sweep_of(maps * Index{sizeof(Real)}, panels.rows_follow);
+    const Element* elements = panels.lists.elements + run.first;
+    Index size = run.count;
+    Index fetchable = panels.lists.ends[panels.windows - 1] - run.first;
+    auto count = static_cast<Real>(size);
+    Element kept[2 * tuning::run_length];
+    Real weights[2 * tuning::run_length];
+    if (panels.weights.data != nullptr) {
+      const Index listed = smaller(std::exchange(fetchable, 0), 2 * tuning::run_length);
+      count = 0;
+      for (Index at = 0; at < listed; ++at) {
+        const Real weight = *panels.weights.at(elements[at].pixel, 0);
+        kept[fetchable] = elements[at];
+        weights[fetchable] = weight;
+        fetchable += weight != 0 ? 1 : 0;
+        if (at < run.count) size = fetchable, count += weight;
       }
+      elements = kept;
     }
+    for (Index first = 0; first < size; first += at_once) {
+      const Present some{elements + first, elements + smaller(first + at_once, size),
+                         elements + fetchable - 1, weights + first, distance};
+      Index map = 0;
+      for (; map + Index{packs} * simd::lanes<V> <= maps; map += Index{packs} * simd::lanes<V>)
+        fold_packs<packs>(op, panels, some, first == 0, map, Lanes(simd::lanes<V>), level);
+      for (; map < maps; map += simd::lanes<V>)
+        fold_packs<1>(op, panels, some, first == 0, map, simd::lanes_from<V>(map, maps), level);
+    }
+    for (Index map = 0; map < maps; map += simd::lanes<V>)
+      simd::store(panels.stack.at(level, map, fields), simd::splat<V>(count));
   }
 
   // Merges a level into the one below it.
-  POOLFOLD_KERNEL static void merge_level(const Op& op, const Panels<Real>& panels, Index level) {
+  template <class Form>
+  POOLFOLD_KERNEL static void merge_level(const Form& op, const Panels<Real>& panels, Index level) {
     const Panel<Real> stack = panels.stack;
     for (Index map = 0; map < panels.maps; map += simd::lanes<V>) {
       const Lanes all(simd::lanes<V>);
@@ -307,22 +358,27 @@ struct ForwardLists {
 template <class Op, class Real>
 void ForwardLists<Op, Real>::run(const void* erased, Panels<Real>& panels) {
   const Op& op = *static_cast<const Op*>(erased);
-  for (Index window = 0; window < panels.windows; ++window) {
-    const Range list = panels.list_of(window);
-    if constexpr (Op::chooses) {
-      if (list.count > 0) choose(op, panels, window, list);
-    } else {
-      for (Index at = list.first, runs = 1, levels = 0; at < list.end();
-           at += tuning::run_length, ++runs) {
-        fold_run(op, panels, {at, smaller(tuning::run_length, list.end() - at)}, levels++);
-        // The levels are like the bits of a counter of runs. After the last run all of them carry.
-        for (Index carry = at + tuning::run_length < list.end() ? runs : 0;
-             levels > 1 && carry % 2 == 0; carry /= 2)
-          merge_level(op, panels, --levels);
+  run_among_numbers<V, Real>(op, [&](const auto& form) POOLFOLD_LAMBDA {
+    for (Index window = 0; window < panels.windows; ++window) {
+      const Range list = panels.list_of(window);
+      if constexpr (Op::chooses) {
+        if (list.count > 0) choose(op, panels, window, list);
+      } else {
+        for (Index at = list.first, runs = 1, levels = 0; at < list.end();
+             at += tuning::run_length, ++runs) {
+          const Range run{at, smaller(tuning::run_length, list.end() - at)};
+          panels.weights_by_map ? fold_by_map(form, panels, run, levels++)
+                                : fold_run(form, panels, run, levels++);
+          // The levels are like the bits of a counter of runs. After the last run all of them
+          // carry.
+          for (Index carry = at + tuning::run_length < list.end() ? runs : 0;
+               levels > 1 && carry % 2 == 0; carry /= 2)
+            merge_level(form, panels, --levels);
+        }
       }
+      finish(op, panels, window, list);
     }
-    finish(op, panels, window, list);
-  }
+  });
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

@@ -199,13 +199,8 @@ struct PairwiseReader : Blocks<Source, width> {
   // upper.
   template <class Reduction>
   POOLFOLD_INLINE static State halved(const Reduction& reduction, State a, State b) {
-    const auto every_other = [&]<int first>() POOLFOLD_LAMBDA {
-      return simd::make_fields<State>([&](std::size_t f) POOLFOLD_LAMBDA {
-        return simd::shuffle<simd::EveryOther<first>>(simd::field(a, f), simd::field(b, f));
-      });
-    };
-    return reduction.merge_unordered(every_other.template operator()<0>(),
-                                     every_other.template operator()<1>());
+    return reduction.merge_unordered(shuffle_fields<simd::EveryOther<0>>(a, b),
+                                     shuffle_fields<simd::EveryOther<1>>(a, b));
   }
 
   // Reduces all the blocks at once, so that no merge works on idle lanes.

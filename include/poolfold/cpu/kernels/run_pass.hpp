@@ -40,7 +40,8 @@ using Pooling = Shapes<
     FixedShape{1, 2, 1, 0}, FixedShape{1, 3, 1, 0}, FixedShape{2, 2, 2, 0}, FixedShape{3, 3, 3, 0},
     FixedShape{3, 3, 1, 0}, FixedShape{2, 4, 2, 0}, FixedShape{1, 2, 1, 2}, FixedShape{1, 3, 1, 2},
     FixedShape{2, 2, 2, 1}, FixedShape{2, 2, 2, 2}, FixedShape{3, 3, 2, 1}, FixedShape{3, 3, 2, 2},
-    FixedShape{3, 3, 1, 1}, FixedShape{3, 3, 1, 2}, FixedShape{3, 3, 1, 3}, FixedShape{5, 5, 1, 2}>;
+    FixedShape{3, 3, 1, 1}, FixedShape{3, 3, 1, 2}, FixedShape{3, 3, 1, 3}, FixedShape{1, 2, 1, 4},
+    FixedShape{2, 2, 2, 4}, FixedShape{3, 3, 2, 4}, FixedShape{5, 5, 1, 2}>;
 using Gathering = Shapes<FixedShape{1, 1, 1, 0}, FixedShape{1, 2, 1, 0}, FixedShape{2, 2, 2, 0},
                          FixedShape{3, 3, 3, 0}, FixedShape{3, 3, 1, 0}, FixedShape{1, 1, 1, 1},
                          FixedShape{1, 2, 1, 1}, FixedShape{2, 2, 2, 1}, FixedShape{3, 3, 1, 1},
@@ -90,9 +91,10 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
         Reduction::is_after_nan;
       };
       constexpr bool is_planned =
-          shape.is_permuted()
-              ? may_permute && simd::permutes_quickly
-              : shape.vectors == 0 || (tuning::loads_beat_permutations && !Visiting<Reduction>);
+          shape.vectors == 0 ||
+          (may_permute &&
+           (shape.is_permuted() ? simd::permutes_quickly
+                                : tuning::loads_beat_permutations && !Visiting<Reduction>));
       if constexpr (readers.fixed_size && affordable && is_planned) {
         // A Reduction that visits every tap rereads every strip, so one reader serves all strides.
         constexpr FixedShape own{shape.strips, shape.taps,

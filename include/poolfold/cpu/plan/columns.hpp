@@ -20,24 +20,39 @@ class RowSplitter {
     bool is_direct;
   };
 
-  RowSplitter(const TileAxis& axis, Index inner, int lanes)
-      : axis_(axis), inner_(inner), lanes_(lanes) {}
+  RowSplitter(const Request& request, const TileAxis& axis, Index inner)
+      : axis_(axis),
+        inner_(inner),
+        lanes_(request.lanes),
+        alternates_(request.alternates()),
+        may_overlap_(!request.adds) {}
 
   /// Adds to `known` the Columns that it lacks.
   POOLFOLD_NOINLINE List<Part> split(List<Columns>& known, Interner& places) const {
     // Blocks that need only one vector load half as much. Take them if they are no more in number.
     const bool from_one = count_blocks(1) <= count_blocks(2);
     List<Part> blocks;
+    bool follows_regular = false;
     for (Index target = 0; target < axis_.length() * inner_;) {
-      if (can_be_direct(target)) {
+      // The last block steps back if that makes it regular. It writes some targets again.
+      const Index last = axis_.length() * inner_ - lanes_;
+      if (may_overlap_ && target > last && last > 0 && is_regular(last)) target = last;
+      const bool regular = is_regular(target);
+      if (regular && !alternates_) {
         const bool has_taps = reach(target).taps.count > 0;
         blocks.push_back(
             {has_taps ? source_of(target, 0) : 0, target, axis_[target / inner_].kind, true});
         target += lanes_;
         continue;
       }
-      int count = block_lanes(target, 1);
-      if (!from_one && (2 * count <= lanes_ || !can_be_direct(target + count)))
+      if (regular && follows_regular && axis_[target].kind == axis_[blocks.back().target].kind) {
+        blocks.push_back({source_of(target, 0), target, blocks.back().kind, false});
+        target += lanes_;
+        continue;
+      }
+      follows_regular = regular;
+      int count = regular ? lanes_ : block_lanes(target, 1);
+      if (!regular && !from_one && (2 * count <= lanes_ || !is_regular(target + count)))
         count = block_lanes(target, 2);
       const Extent all = extent(target, count, 0, most_taps);
       const Index source = all.empty() ? 0 : all.first;
@@ -70,13 +85,14 @@ class RowSplitter {
            target % inner_;
   }
 
-  // At stride 1 and away from the borders, each tap of a block is one unaligned load.
-  bool can_be_direct(Index target) const {
+  // Whether a full block has windows that are alike and evenly spaced, so that it needs no
+  // permutation: at stride 1 each tap is one unaligned load, and at stride 2 one shuffle of two.
+  bool is_regular(Index target) const {
     if (!tuning::loads_beat_permutations || target + lanes_ > axis_.length() * inner_) return false;
     const Index first = target / inner_;
     for (Index pixel = first + 1; pixel * inner_ < target + lanes_; ++pixel) {
       if (axis_[pixel].kind != axis_[first].kind ||
-          axis_[pixel].first - axis_[first].first != pixel - first)
+          axis_[pixel].first - axis_[first].first != (pixel - first) * (alternates_ ? 2 : 1))
         return false;
     }
     return true;
@@ -171,6 +187,8 @@ class RowSplitter {
   const TileAxis& axis_;
   Index inner_;
   int lanes_;
+  bool alternates_;
+  bool may_overlap_;
 };
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::cpu

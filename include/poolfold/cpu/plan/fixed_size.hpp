@@ -110,6 +110,28 @@ POOLFOLD_COLD inline FixedSize permuted_fixed_size(const Pattern& pattern, bool 
   return fixed;
 }
 
+/// The same where lane i takes the sources from 2 i on, if a reader has that shape.
+POOLFOLD_COLD inline FixedSize alternate_fixed_size(const Pattern& pattern, bool reversed) {
+  const std::size_t strips = pattern.taps.size();
+  FixedSize fixed{{strips, 0, smaller(strips, std::size_t{2}), FixedShape::alternate}, !reversed};
+  for (const RowLoad& load : pattern.columns->loads) {
+    for (const Permutation& tap : load.permutations) {
+      const auto number = static_cast<Index>(fixed.shape.taps);
+      for (std::size_t lane = 0; lane < static_cast<std::size_t>(pattern.lanes); ++lane) {
+        if (tap.from[lane] < 0 ||
+            load.offset + tap.from[lane] != 2 * static_cast<Index>(lane) + number ||
+            tap.number[lane] != tap.number[0])
+          return {};
+      }
+      fixed.taps[fixed.shape.taps++] = {number, tap.number[0]};
+    }
+  }
+  if (fixed.shape.taps != larger(strips, std::size_t{2})) return {};
+  for (std::size_t i = 0; i < strips; ++i) fixed.strips[i] = pattern.taps[i];
+  if (strips == 3) fixed.advance = 2 * fixed.strips[1].offset;
+  return fixed;
+}
+
 /// A direct block's strips are those of its list of taps.
 POOLFOLD_COLD inline FixedSize direct_fixed_size(const Pattern& pattern) {
   const List<Tap>& list = pattern.taps;

@@ -186,11 +186,13 @@ struct FixedShape {
   std::size_t strips = 0;
   std::size_t taps = 0;
   std::size_t fresh = 0;
-  /// Loads for each strip that is a row: 1 or 2 if permuted, and `one_for_each_tap` if direct. 0
-  /// for any other direct block.
+  /// How a strip that is a row is loaded: 1 or 2 vectors that are permuted, or one of the ways
+  /// below. 0 for any other direct block.
   std::size_t vectors = 0;
 
   static constexpr std::size_t one_for_each_tap = 3;
+  /// At stride 2, each tap is every other lane of two vectors.
+  static constexpr std::size_t alternate = 4;
   constexpr bool is_permuted() const { return vectors == 1 || vectors == 2; }
 
   /// One number, which is quicker to compare.

@@ -47,8 +47,7 @@ class PassBuilder {
     counts_by_lane_ = stage.axes[2] != Progress::pooling && !fastest.uniform() && request_.narrow();
     List<RowSplitter::Part> blocks;
     if (reading == Reading::permuted) {
-      blocks =
-          RowSplitter(fastest, shape_.inner, request_.lanes).split(pass_.columns, known_columns_);
+      blocks = RowSplitter(request_, fastest, shape_.inner).split(pass_.columns, known_columns_);
     }
     const bool short_rows =
         blocks.size() == 1 && !blocks[0].is_direct && 2 * pass_.columns[0].lanes <= request_.lanes;
@@ -245,7 +244,9 @@ class PassBuilder {
     const Needs& needs = request_.needs;
     const bool reversed = request_.geometry.reversed;
     if (pattern.reading == Reading::permuted) {
-      pattern.fixed = permuted_fixed_size(pattern, reversed);
+      if (request_.alternates() && pattern.lanes == request_.lanes)
+        pattern.fixed = alternate_fixed_size(pattern, reversed);
+      if (pattern.fixed.shape.strips == 0) pattern.fixed = permuted_fixed_size(pattern, reversed);
     } else if (pattern.reading == Reading::direct && pattern.lanes == request_.lanes) {
       pattern.fixed = direct_fixed_size(pattern);
       if (needs.by_columns()) pattern.fixed.in_order = reversed;

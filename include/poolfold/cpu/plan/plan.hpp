@@ -23,14 +23,8 @@ class Plan {
   POOLFOLD_COLD explicit Plan(Request request) {
     request.geometry = simplify(request.geometry, request.needs);
     const Route route = Routes(request).best();
-    request.loads_scattered =
-        !request.needs.backward && request.narrow() && !route.by_axes() &&
-        !(tuning::loads_beat_permutations && request.geometry.axes[2].stride == 1);
     const bool has_passes = choose_stages(request, route).size() > 1;
-    request.loads_in_order = !tuning::prefetches_loads_in_order &&
-                             request.bytes() > request.machine.beyond_second_cache() &&
-                             !request.needs.backward && !request.narrow() && !has_passes &&
-                             route.reading == Reading::direct;
+    describe_loads(request, route, has_passes);
     const TileSizer sizer(request, route, has_passes);
 
     std::size_t kinds = 1;
@@ -130,6 +124,22 @@ class Plan {
   }
 
  private:
+  // Blocks that are permuted run down the rows, and so do regular ones (see RowSplitter) that share
+  // rows. But those are quick enough for the last cache to keep up with.
+  static void describe_loads(Request& request, const Route& route, bool has_passes) {
+    if (request.needs.backward) return;
+    const Axis& across = request.geometry.axes[2];
+    const bool has_long_rows = across.output >= Index{group_size} * request.lanes;
+    const bool is_regular = tuning::loads_beat_permutations && across.output >= request.lanes &&
+                            (across.stride == 1 || request.alternates());
+    request.loads_scattered = request.narrow() && !route.by_axes() && !is_regular;
+    const bool follow_rows = request.narrow()
+                                 ? request.alternates() && across.size == 2 && has_long_rows
+                                 : route.reading == Reading::direct;
+    request.loads_in_order = !tuning::prefetches_loads_in_order && follow_rows && !has_passes &&
+                             request.bytes() > request.machine.beyond_second_cache();
+  }
+
   static Index span_of(const PerDimension& box, const PerDimension& strides) {
     Index span = 1;
     for (std::size_t d = 0; d < dimensions; ++d) span += larger(box[d] - 1, Index{0}) * strides[d];

@@ -170,6 +170,15 @@ struct Request {
 
   /// Whether `inner` alone would leave at least half of the lanes idle.
   bool narrow() const { return 2 * geometry.inner <= lanes; }
+  /// Whether full blocks of a narrow layout have a reader of FixedShape::alternate.
+  bool alternates() const {
+    const Axis& across = geometry.axes[2];
+    const Index rows = geometry.axes[0].size * geometry.axes[1].size;
+    return tuning::loads_beat_permutations && needs.fixed_size_readers && !needs.every_tap &&
+           !needs.backward && geometry.inner == 1 && across.stride == 2 && across.dilation == 1 &&
+           (across.size == 2 ? rows <= 2
+                             : across.size == 3 && rows == 3 && geometry.axes[1].stride == 2);
+  }
   /// Whether to sum in the order of a wide layout even if this one is narrow. Where the batch is
   /// part of `inner`, a sample's bits would otherwise depend on the size of its batch.
   bool sums_as_if_wide() const { return geometry.batch_inside && !needs.exact; }

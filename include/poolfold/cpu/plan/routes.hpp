@@ -169,9 +169,11 @@ class Routes {
     const double cost = blocks * (rows_ * loads * (merge_ + 0.3) + columns_ * permutation_ + 4);
     // A fixed-size reader takes about a third of that.
     const double quick = share_of_fixed_size_blocks(extent);
-    if (tuning::loads_beat_permutations && axes_[2].stride == 1 && sources >= reach + 2 * lanes_) {
-      // All but the blocks at the borders are direct (see RowSplitter).
-      const double direct = (has_fixed_size() ? 0.4 : 1) * (rows_ * columns_ * merge_ + 3);
+    const bool is_regular = axes_[2].stride == 1 || request_.alternates();
+    if (tuning::loads_beat_permutations && is_regular && sources >= reach + 2 * lanes_) {
+      // All but the blocks at the borders need no permutation (see RowSplitter).
+      const bool is_small = rows_ <= FixedSize::most && columns_ <= FixedSize::most;
+      const double direct = (is_small ? 0.4 : 1) * (rows_ * columns_ * merge_ + 3);
       const double at_borders = smaller(blocks, 2 * vectors(reach / 2));
       const double permuted = cost / blocks * (1 - quick + quick / 3);
       return {Reading::permuted, 0, (blocks - at_borders) * direct + at_borders * permuted};

@@ -1,10 +1,8 @@
 #pragma once
 
 // Picks the code for a gradient op: a gather on tiles, a scatter, or lists.
-#include "poolfold/cpu/run/careful.hpp"
-#include "poolfold/cpu/run/lists.hpp"
+#include "poolfold/cpu/run/forward.hpp"
 #include "poolfold/cpu/run/scatter.hpp"
-#include "poolfold/cpu/run/tiles.hpp"
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
@@ -43,8 +41,26 @@ void run_backward(const Call& call, const Op& op) {
     if (on_lists) alarm = run_lists<T, true>(call, kernels_on_lists<Compute<T>>(op));
   }
   if (!on_lists) alarm = differentiate_geometry<T>(call, op);
-  if constexpr (Op::has_careful_path) {
-    if (alarm) add_careful_gradients<T>(call, kernels_of<Compute<T>>(op));
+  if constexpr (has_double_form<Op>) {
+    const auto differentiate_map = [&]<class Rule>(Call map, const Rule& rule) {
+      // Forward has saved nothing in double, so it runs again.
+      const SavedLayout layout(map.problem, ops::saved_fields<double, Rule>());
+      map.saved =
+          layout.arrays_in(map.scratch().take<std::byte>(static_cast<Index>(layout.bytes())));
+      Problem forward = map.problem;
+      const TensorRef y =
+          forward.order.tensor(map.scratch().take<double>(forward.output.size()), forward.output);
+      forward.y = &y;
+      pool_tiles<double>(map.with(forward), ops::training_op(rule, 0), {});
+      run_backward<double, false>(map, ops::gradient_op(rule, 0));
+    };
+    const auto with_rule = [&](const Call& map, double largest) {
+      differentiate_map(map, op.rule.in_double(largest));
+    };
+    const InDouble in_double = with_rule;
+    if (alarm) add_careful_gradients<T>(call, kernels_of<Compute<T>>(op), &in_double);
+  } else if constexpr (Op::has_careful_path) {
+    if (alarm) add_careful_gradients<T>(call, kernels_of<Compute<T>>(op), nullptr);
   }
 }
 

@@ -98,7 +98,7 @@ inline constexpr bool is_bound_by_loads =
     simd::Fields<decltype(state_in_scratch<Real>(std::declval<Op>()))>::count ==
         (Op::has_tap ? 2 : 1);
 
-/// Returns whether some output may have overflowed.
+/// Returns whether some output may have overflowed, or was left to mend_outputs.
 template <class T, bool listed, class Rule, bool rectifies, class Op>
 bool pool_windows(const Call& call, const Op& op) {
   using Real = Compute<T>;
@@ -142,8 +142,14 @@ bool pool_windows(const Call& call, const Op& op) {
 template <class T, bool listed, class Rule, bool rectifies = false, class Op>
 void run_forward(const Call& call, const Op& op) {
   [[maybe_unused]] const bool alarm = pool_windows<T, listed, Rule, rectifies>(call, op);
-  if constexpr (Op::may_overflow && !IntegerScalar<T>) {
-    if (alarm) mend_overflows<T>(call, kernels_of<Compute<T>>(op));
+  if constexpr (has_double_form<Op>) {
+    const auto pool_map = [&](const Call& map, double largest) {
+      pool_tiles<double>(map, ops::inference_op(op.rule.in_double(largest)), {});
+    };
+    const InDouble in_double = pool_map;
+    if (alarm) mend_outputs<T>(call, kernels_of<Compute<T>>(op), &in_double);
+  } else if constexpr (Op::may_overflow && !IntegerScalar<T>) {
+    if (alarm) mend_outputs<T>(call, kernels_of<Compute<T>>(op), nullptr);
   }
 }
 

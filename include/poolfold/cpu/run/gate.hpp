@@ -60,14 +60,58 @@ POOLFOLD_INLINE void pass_gate(const From* from, Index count, T* to, const Gate<
     step.template operator()<1>(at, simd::lanes_from<V>(at, count));
 }
 
-/// The same with the weights, if any, of the elements from the dense offset `first` on.
+/// What a Gate does under a mask alone, with none of its tests, to the elements from the dense
+/// offset `first` on. `to` may be `from`.
+template <class T>
+POOLFOLD_KERNEL void replace_absent(const T* from, Index count, T* to, Compute<T> absent,
+                                    const Strided<Compute<T>>& weights, Index first) {
+  using V = simd::Pack<Compute<T>>;
+  const Compute<T>* const all = weights.data();
+  const bool one_weight = weights.runs().step() == 0;
+  weights.runs().for_each(first, count, [&](Index done, Index offset, Index run) POOLFOLD_LAMBDA {
+    const auto replace = [&](auto weight_at) POOLFOLD_LAMBDA {
+      simd::for_each_pack<V>(run, [&](Index at, simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
+        const V value = simd::load_as(from + done + at, lanes, from + count);
+        simd::store_as(to + done + at,
+                       simd::select(weight_at(at, lanes) == 0, simd::splat<V>(absent), value),
+                       lanes);
+      });
+    };
+    if (!one_weight) {
+      replace([&](Index at, simd::Prefix<V> lanes)
+                  POOLFOLD_LAMBDA { return simd::load(all + offset + at, lanes); });
+    } else if (to != from || all[offset] == 0) {
+      replace([own = simd::splat<V>(all[offset])](Index, simd::Prefix<V>)
+                  POOLFOLD_LAMBDA { return own; });
+    }
+  });
+}
+
+/// Whether any of those elements is absent.
+template <class Real>
+POOLFOLD_KERNEL bool has_absent(const Strided<Real>& weights, Index first, Index count) {
+  using V = simd::Pack<Real>;
+  bool found = false;
+  weights.runs().for_each(first, count,
+                          [&](Index /*done*/, Index offset, Index run) POOLFOLD_LAMBDA {
+                            const Real* const own = weights.data() + offset;
+                            Index at = 0;
+                            const Index end = weights.runs().step() == 0 ? 1 : run;
+                            for (; !found && at + simd::lanes<V> <= end; at += simd::lanes<V>)
+                              found = simd::any(simd::load<V>(own + at) == 0);
+                            for (; !found && at < end; ++at) found = own[at] == 0;
+                          });
+  return found;
+}
+
+/// Passes a Gate with the weights, if any, of the elements from the dense offset `first` on.
 template <class From, class T>
 POOLFOLD_KERNEL void pass_gate(const From* from, Index count, T* to, const Gate<T> gate,
                                const Strided<Compute<T>>* weights, Index first) {
   const Runs whole;
+  // Weights are dense but for their broadcast axes, so a run of them has the step 0 or 1.
   const Compute<T>* const all = weights != nullptr ? weights->data() : gate.weights;
   const bool one_weight = weights != nullptr ? weights->runs().step() == 0 : gate.one_weight;
-  // Weights are dense but for their broadcast axes, so a run of them has the step 0 or 1.
   (weights != nullptr ? weights->runs() : whole)
       .for_each(first, count, [&](Index done, Index offset, Index run) POOLFOLD_LAMBDA {
         pass_gate(from + done, run, to + done,

@@ -8,6 +8,13 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
+/// Whether an op's rule, which works in float, has an `in_double(typical)` that flags far fewer
+/// windows.
+template <class Op>
+inline constexpr bool has_double_form = requires(const Op& op) {
+  op.rule.in_double(1.0);
+};
+
 /// Real is the type that the call computes in. A function that an op does not need is null.
 template <class Real>
 struct Kernels {
@@ -17,6 +24,8 @@ struct Kernels {
   Index total_fields = 1;
   bool reads_input = true;
   bool may_overflow = false;
+  /// Tiles leave flagged windows to a later pass, which may redo their maps whole.
+  bool leaves_flagged = false;
   Numbered draws = Numbered::nothing;
 
   // On tiles.
@@ -106,6 +115,7 @@ Kernels<Real> kernels_of(const Op& op) {
   if constexpr (!Op::is_backward) {
     kernels.draws = Op::draws;
     kernels.may_overflow = Op::may_overflow;
+    kernels.leaves_flagged = has_double_form<Op>;
     if constexpr (Op::has_careful_path || Op::may_overflow || Op::takes_weights ||
                   Op::draws != Numbered::nothing)
       kernels.redo = redo_window<Op>;

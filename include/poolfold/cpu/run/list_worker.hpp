@@ -36,6 +36,7 @@ class ListWorker {
     std::fill_n(panels_.stack.data, panels_.stack.field_stride * (kernels.state_fields + 1),
                 Real{});
     panels_.weights_by_map = layout.weights_by_map;
+    panels_.rows_follow = layout.in_bands;
     panels_.has_weights = call.has_weights;
     panels_.no_tap = call.saved.no_tap;
     if (layout.packs_x) x_ = take(layout.panel_rows, layout.width);

@@ -85,6 +85,23 @@ POOLFOLD_NOINLINE void transfer(Towards towards, MapRange range, Range pixels, R
   }
 }
 
+/// The rows of an element that comes a little later. They lie all over a map, where the processor
+/// would not look.
+template <class Real>
+POOLFOLD_INLINE Array<const Real*, 4> rows_ahead(const Bilinear* between, Index element,
+                                                 Index count, Panel<Real> pixels) {
+  const auto& later = between[smaller(element + tuning::samples_ahead, count - 1)].pixels;
+  return {pixels.at(later[0], 0), pixels.at(later[1], 0), pixels.at(later[2], 0),
+          pixels.at(later[3], 0)};
+}
+template <class Real>
+POOLFOLD_INLINE void fetch_rows(const Array<const Real*, 4>& rows, Index map) {
+  if (map * Index{sizeof(Real)} % simd::cache_line_bytes != 0) return;
+  unroll<4>([&](std::size_t n) POOLFOLD_LAMBDA {
+    simd::prefetch(reinterpret_cast<std::uintptr_t>(rows[n] + map));
+  });
+}
+
 /// Fills a row of `elements` for each Bilinear. A pixel of weight 0 is not read, since it may be
 /// NaN.
 template <class Real>
@@ -100,7 +117,9 @@ POOLFOLD_KERNEL void interpolate(const Bilinear* between, Index count, Panel<Rea
       weights[n] = simd::splat<V>(weight);
     });
     Real* const row = elements.at(element, 0);
+    const auto ahead = rows_ahead(between, element, count, pixels);
     simd::for_each_pack<V>(maps, [&](Index map, simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
+      fetch_rows(ahead, map);
       const auto part = [&](std::size_t n) POOLFOLD_LAMBDA {
         return simd::unfused(weights[n] * simd::load_lanes_of(rows[n] + map, lanes));
       };
@@ -116,11 +135,13 @@ POOLFOLD_KERNEL void spread_to_pixels(const Bilinear* between, Index count, Pane
   using V = simd::Pack<Real>;
   for (Index element = 0; element < count; ++element) {
     const Real* const from = elements.at(element, 0);
+    const auto ahead = rows_ahead(between, element, count, pixels);
     for (std::size_t n = 0; n < 4; ++n) {
       const auto weight = static_cast<Real>(between[element].weights[n]);
       if (weight == 0) continue;
       Real* const to = pixels.at(between[element].pixels[n], 0);
       simd::for_each_pack<V>(maps, [&](Index map, simd::Prefix<V> lanes) POOLFOLD_LAMBDA {
+        simd::prefetch(reinterpret_cast<std::uintptr_t>(ahead[n] + map));
         simd::store(to + map,
                     simd::load_lanes_of(to + map, lanes) +
                         simd::unfused(weight * simd::load<V>(from + map)),

@@ -37,8 +37,7 @@ class Staging {
     if (kernels.reads_input || problem_.rectifies)
       x_.emplace(*problem_.x, problem_.input, problem_.order);
     if (backward_) dx_.emplace(*problem_.dx, problem_.input, problem_.order);
-    if (!backward_ && call.weights != nullptr)
-      weights_.emplace(*call.weights, problem_.input, problem_.order);
+    if (call.weights != nullptr) weights_.emplace(*call.weights, problem_.input, problem_.order);
     if (extras.counts != nullptr) counts_.emplace(*extras.counts, problem_.output, problem_.order);
     if (extras.uniform != nullptr)
       uniform_.emplace(*extras.uniform, problem_.output, problem_.order);
@@ -75,7 +74,7 @@ class Staging {
   POOLFOLD_NOINLINE void enter(const Tile& tile, int worker, Operands& operands) const {
     const Index input = backward_ ? tile.target : tile.source;
     const Index output = backward_ ? tile.source : tile.target;
-    if (stages_x_) {
+    if (stages_x_ && !(only_masks_ && is_all_present(tile))) {
       T* const copy = x_copies_ + worker * input_room_;
       for_each_input(tile, [&](Index first, Index count) {
         copy_input(first, count, copy + (first - input));
@@ -114,6 +113,12 @@ class Staging {
     if (stages_dx_) {
       for_each_input(tile, [&](Index first, Index count) {
         writer_->write(first, count, static_cast<Real*>(operands.dx) + first);
+      });
+    }
+    if (clears_dx_) {
+      for_each_input(tile, [&](Index first, Index count) {
+        T* const dx = dx_->data() + first;
+        replace_absent(dx, count, dx, 0, *weights_, first);
       });
     }
     const bool mends = counts_ && (extras_.neutral != 0 || call_.saved.taps != nullptr);
@@ -159,14 +164,23 @@ class Staging {
     const auto y = strides_of(y_, output_lengths);
     const auto x =
         x_ && (backward_ || !call_.gates()) ? strides_of(*x_, input_lengths) : std::nullopt;
-    const auto dx =
-        backward_ && call_.weights == nullptr ? strides_of(*dx_, input_lengths) : std::nullopt;
+    const auto lies_densely = [&](const std::optional<Strided<T>>& tensor, const TensorRef* of) {
+      return !tensor || problem_.order.is_dense(*of);
+    };
+    const bool masks_dense = call_.weights != nullptr && !call_.has_weights &&
+                             lies_densely(x_, problem_.x) && lies_densely(dx_, problem_.dx);
+    only_masks_ = masks_dense && !backward_ && !problem_.rectifies;
+    clears_dx_ = masks_dense && backward_ && !problem_.accumulates;
+    const auto dx = backward_ && (call_.weights == nullptr || clears_dx_)
+                        ? strides_of(*dx_, input_lengths)
+                        : std::nullopt;
     const auto& leading = backward_ ? dx : x;
     const bool plan_steps = leading && (!x_ || (x && x->strides == leading->strides));
     if (plan_steps && !is_dense(leading, input_lengths)) request.input_strides = leading->strides;
     stages_y_ = !is_dense(y, output_lengths);
     stages_x_ = x_ && !plan_steps && !is_dense(x, input_lengths);
     stages_dx_ = backward_ && !plan_steps && !is_dense(dx, input_lengths);
+    clears_dx_ = clears_dx_ && !stages_dx_;
     if (!stages_y_) outer = smaller(outer, y->outer);
     if (x_ && !stages_x_) outer = smaller(outer, x->outer);
     if (backward_ && !stages_dx_) outer = smaller(outer, dx->outer);
@@ -209,11 +223,19 @@ class Staging {
     return static_cast<Real>(extras_.neutral);
   }
 
+  bool is_all_present(const Tile& tile) const {
+    bool all = true;
+    for_each_input(
+        tile, [&](Index first, Index count) { all = all && !has_absent(*weights_, first, count); });
+    return all;
+  }
+
   void copy_input(Index first, Index count, T* copy) const {
     if (backward_ || !call_.gates()) return x_->gather(first, count, copy);
     const T* const from = x_->view(first, count, copy);
-    pass_gate(from, count, copy, {.x = problem_.rectifies ? from : nullptr, .absent = neutral()},
-              weights_ ? &*weights_ : nullptr, first);
+    if (!problem_.rectifies) return replace_absent(from, count, copy, neutral(), *weights_, first);
+    pass_gate(from, count, copy, {.x = from, .absent = neutral()}, weights_ ? &*weights_ : nullptr,
+              first);
   }
 
   // The op has taken absent elements for neutral ones. That is wrong in a window with no other, and
@@ -257,6 +279,8 @@ class Staging {
   bool stages_x_ = false;
   bool stages_y_ = false;
   bool stages_dx_ = false;
+  bool only_masks_ = false;  // x is staged only for its mask, and so only where that hides some.
+  bool clears_dx_ = false;  // The kernels write dx, and its absent elements are cleared afterwards.
   // Of one repeat of the plan.
   Index inputs_ = 0;
   Index outputs_ = 0;
