@@ -22,7 +22,7 @@ target_link_libraries(test_kernels PUBLIC poolfold_program Threads::Threads)
 target_compile_options(test_kernels INTERFACE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 
 # What the GPU emulator's tests use too.
-add_library(test_support OBJECT support/harness.cpp support/problem.cpp support/reference.cpp
+add_library(test_support OBJECT support/harness.cpp support/problem.cpp support/reference.cpp support/formulas.cpp
                                 support/reference_windows.cpp support/checks.cpp support/combined.cpp)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(test_support PUBLIC EIGEN_USE_THREADS)
@@ -36,8 +36,8 @@ poolfold_test(operator_tests
           simd/exponential_test.cpp simd/storage_test.cpp
   LIBRARIES test_kernels test_support nlohmann_json::nlohmann_json)
 # The reference stays exact where the library is built with -ffast-math.
-set_source_files_properties(support/reference.cpp support/reference_windows.cpp support/checks.cpp support/combined.cpp
-                            PROPERTIES COMPILE_OPTIONS -fno-fast-math)
+set_source_files_properties(support/reference.cpp support/formulas.cpp support/reference_windows.cpp
+                            support/checks.cpp support/combined.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
 poolfold_test(interface_tests
   SOURCES pool_test.cpp interface/views_test.cpp interface/masks_test.cpp interface/listed_test.cpp
           cpu/resources_test.cpp support/allocations.cpp

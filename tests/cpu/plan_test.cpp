@@ -118,6 +118,15 @@ TEST(Routes, RedoAMapWithManyFlaggedWindowsInDouble) {
 }
 
 #if !defined(__FAST_MATH__)
+// The second element's slope is past the range even of double, and its weight brings it back.
+TEST(Routes, WeighASlopeBeforeItOverflows) {
+  for (const AnyRule& rule : std::vector<AnyRule>{pf::LHalf{}, pf::PowerMean{0.5}}) {
+    Problem problem{rule, Global{}, {1, 1, 2}, {1e306, 0x1p-1044}};
+    problem.weights = {{1, 1, 2}, {0x1p-50, 0x1p-90}};
+    EXPECT_TRUE(is_like_reference<double>(problem, {}, run<double>(problem, {})));
+  }
+}
+
 // Kernels learn of a NaN from the invalid flag, which the caller may have raised before.
 TEST(Routes, FindNanWhateverTheFlagsAndLeaveThemSet) {
   for (const bool has_nan : {false, true}) {

@@ -17,7 +17,7 @@ endif()
 poolfold_require(GTest)
 # The operator tests already list these files for clang-tidy.
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL ../support/problem.cpp ../support/reference.cpp
-                                                 ../support/reference_windows.cpp ../support/harness.cpp
+                                                 ../support/formulas.cpp ../support/reference_windows.cpp ../support/harness.cpp
                                                  ../support/combined.cpp ../support/checks.cpp)
 set_target_properties(fuzz_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(fuzz_support PUBLIC ..)

@@ -1,4 +1,3 @@
 #include "support/harness.hpp"
-#include "support/kernels.hpp"
 
 template support::Outcome support::run<double>(const Problem&, const Setup&);

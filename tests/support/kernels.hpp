@@ -27,8 +27,9 @@ SUPPORT_EXTERN template struct TileKernel<ops::Fold<LHalf>, float>;
 SUPPORT_EXTERN template struct TileKernel<ops::FactoredGradient<LHalf>, float>;
 SUPPORT_EXTERN template struct TileKernel<ops::Fold<PowerSum<float>>, float>;
 SUPPORT_EXTERN template struct TileKernel<ops::FactoredGradient<PowerSum<float>>, float>;
-SUPPORT_EXTERN template struct TileKernel<ops::Fold<PowerSum<double>>, double>;
-SUPPORT_EXTERN template struct TileKernel<ops::FactoredGradient<PowerSum<double>>, double>;
+SUPPORT_EXTERN template struct TileKernel<ops::Fold<RarelyUsed<PowerSum<double>>>, double>;
+SUPPORT_EXTERN template struct TileKernel<ops::FactoredGradient<RarelyUsed<PowerSum<double>>>,
+                                          double>;
 SUPPORT_EXTERN template struct TileKernel<ops::Fold<ops::WinningValue<LargestMagnitude>>, float>;
 SUPPORT_EXTERN template struct TileKernel<ops::Argmax<LargestMagnitude>, float>;
 SUPPORT_EXTERN template struct TileKernel<ops::WinnerGradient<true>, float>;

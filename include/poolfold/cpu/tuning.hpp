@@ -28,6 +28,8 @@ struct Machine {
 
   /// Past this, loads that are out of order wait long enough for prefetching to pay.
   Index beyond_second_cache() const { return 2 * second_cache; }
+  /// Up to this, a call's tensors are all in the last cache, although other cores share it.
+  Index well_within_last_cache() const { return last_cache / 16 * 7; }
   /// Past this, all prefetching pays. Backward writes more, and gets there sooner.
   Index beyond_last_cache(bool backward) const { return last_cache / 16 * (backward ? 9 : 11); }
   /// Past this, the first results leave the cache before the call ends, so stores may bypass it.

@@ -8,14 +8,6 @@
 
 namespace poolfold::inline POOLFOLD_TARGET::ops {
 
-/// a * b * c, which leaves double's range only if it has to.
-POOLFOLD_FUNCTION double product_of(double a, double b, double c) {
-  const double first = simd::in_order(b * c);
-  const double size = simd::abs(first);
-  if (size >= Limits<double>::least_normal && size <= Limits<double>::most) return a * first;
-  return simd::in_order(a * b) * c;
-}
-
 /// The window's state, after its elements are multiplied by `scale`.
 template <class Op, class Window>
 POOLFOLD_FUNCTION auto careful_state(const Op& op, const Window& window, double scale) {
@@ -46,20 +38,48 @@ POOLFOLD_FUNCTION double careful_output(const Op& op, const Window& window, Coun
   }
 }
 
+/// An element's slope times a factor, from the coefficients of its window.
+template <class Rule, class Coefficients>
+POOLFOLD_FUNCTION double slope_times(const Rule& rule, double a, Coefficients own, double factor) {
+  if constexpr (HasDerivative<Rule>) {
+    return rule.derivative(a, own) * factor;
+  } else {
+    return rule.gradient(a, simd::make_fields<Coefficients>(
+                                [&](std::size_t f) { return simd::field(own, f) * factor; }));
+  }
+}
+
 /// The derivative of a folding rule's output by an element of weight 1, as a function of the
-/// element. It holds no pointer to the window.
+/// element and of a factor that multiplies it. It holds no pointer to the window.
 template <class Rule, class Window>
 POOLFOLD_FUNCTION auto careful_slope(const Rule& rule, [[maybe_unused]] const Window& window,
                                      Counts<double> counts) {
   if constexpr (HasCarefulPath<Rule> && HasCoefficients<Rule>) {
-    return rule.careful_gradient(window, counts);
+    return [slope = rule.careful_gradient(window, counts)](double a, double factor) {
+      if constexpr (std::is_invocable_v<decltype(slope), double, double>) {
+        return slope(a, factor);
+      } else {
+        return slope(a) * factor;
+      }
+    };
   } else if constexpr (HasCoefficients<Rule>) {
     const auto state = careful_state(Fold<Rule>{{}, rule}, window, 1);
-    return [rule, coefficients = rule.coefficient(state, rule.finish(state, counts), counts)](
-               double a) { return slope_from(rule, a, coefficients); };
+    return [rule, own = rule.coefficient(state, rule.finish(state, counts), counts)](
+               double a, double factor) { return slope_times(rule, a, own, factor); };
   } else {
-    return [share = rule.share(1.0, counts)](double /*a*/) { return share; };
+    return
+        [share = rule.share(1.0, counts)](double /*a*/, double factor) { return share * factor; };
   }
+}
+
+/// dy times an element's weight and slope, which times(factor) gives. The slope, or the product of
+/// any two, may overflow although the whole does not.
+template <class Times>
+POOLFOLD_FUNCTION double careful_gradient(double dy, double weight, Times times) {
+  const double usual = dy * simd::in_order(times(1.0) * weight);
+  if (simd::is_finite(usual) || dy * weight == 0) return usual;
+  const double other = times(dy * weight);
+  return simd::is_finite(other) ? other : usual;
 }
 
 }  // namespace poolfold::inline POOLFOLD_TARGET::ops

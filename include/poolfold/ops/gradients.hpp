@@ -52,6 +52,7 @@ struct FactoredGradient : Backward {
   static constexpr bool reads_input = true;
   static constexpr bool is_separable = true;
   static constexpr bool has_careful_path = true;
+  static constexpr bool is_rare = requires { requires Rule::is_rare; };
   template <class V>
   using Total = Array<V, coefficients>;
 

@@ -16,6 +16,12 @@ enum class LpScale { norm, over_count, mean };
 /// Unlike std::isinf, it still works under -ffast-math.
 POOLFOLD_FUNCTION bool is_infinite(double p) { return p >= Limits<double>::most; }
 
+/// The same rule, without the kernels that are worth their compile time only in frequent use.
+template <class Rule>
+struct RarelyUsed : Rule {
+  static constexpr bool is_rare = true;
+};
+
 /// The l^p rules for finite p, in type T. Raise takes the powers and quotients.
 template <class T, class Raise = simd::Power<T>>
 class PowerSum {
@@ -35,8 +41,8 @@ class PowerSum {
   }
 
   /// The rule for a float map with many flagged windows. It has digits to spare for a larger p.
-  PowerSum<double> in_double(double typical) const requires simd::is_narrow<T> {
-    return {p_, scale_, typical, 0x1p20};
+  auto in_double(double typical) const requires simd::is_narrow<T> {
+    return RarelyUsed<PowerSum<double>>{{p_, scale_, typical, 0x1p20}};
   }
 
   bool operator==(const PowerSum& other) const {
@@ -96,13 +102,16 @@ class PowerSum {
     const double half_gain = std::exp(scaled.log_gain / 2);  // The whole gain may overflow.
     return scaled.top * half_gain * half_gain;
   }
-  /// The gradient as a function of the element: y |a|^(p-1) / sum |a|^p.
+  /// The gradient as a function of the element: y |a|^(p-1) / sum |a|^p, times any factor.
   template <class Window>
   POOLFOLD_FUNCTION auto careful_gradient(const Window& window, Counts<double> counts) const {
-    return [scaled = scale_down(window, counts), p = p_](double a) {
+    return [scaled = scale_down(window, counts), p = p_](double a, double factor = 1) {
       if (a == 0) return 0.0;
       const double log_slope = p == 1 ? 0 : (p - 1) * log_ratio(a, scaled.top);
-      return std::copysign(std::exp(scaled.log_gain - scaled.log_sum + log_slope), a);
+      const double log_size = scaled.log_gain - scaled.log_sum + log_slope;
+      if (factor == 1) return std::copysign(std::exp(log_size), a);
+      return simd::times_sign(std::copysign(std::exp(log_size + std::log(std::abs(factor))), a),
+                              factor);
     };
   }
 

@@ -125,17 +125,20 @@ class Plan {
 
  private:
   // Blocks that are permuted run down the rows, and so do regular ones (see RowSplitter) that share
-  // rows. But those are quick enough for the last cache to keep up with.
+  // rows. But prefetching those pays only as the last cache fills.
   static void describe_loads(Request& request, const Route& route, bool has_passes) {
     if (request.needs.backward) return;
     const Axis& across = request.geometry.axes[2];
-    const bool has_long_rows = across.output >= Index{group_size} * request.lanes;
+    const bool has_one_pattern = across.size == 2 && across.pad == 0 &&
+                                 across.output % request.lanes == 0 &&
+                                 across.output >= Index{group_size} * request.lanes;
     const bool is_regular = tuning::loads_beat_permutations && across.output >= request.lanes &&
                             (across.stride == 1 || request.alternates());
-    request.loads_scattered = request.narrow() && !route.by_axes() && !is_regular;
-    const bool follow_rows = request.narrow()
-                                 ? request.alternates() && across.size == 2 && has_long_rows
-                                 : route.reading == Reading::direct;
+    request.loads_scattered =
+        request.narrow() && !route.by_axes() &&
+        (!is_regular || request.bytes() > request.machine.well_within_last_cache());
+    const bool follow_rows = request.narrow() ? request.alternates() && has_one_pattern
+                                              : route.reading == Reading::direct;
     request.loads_in_order = !tuning::prefetches_loads_in_order && follow_rows && !has_passes &&
                              request.bytes() > request.machine.beyond_second_cache();
   }

@@ -12,7 +12,8 @@ bool differentiate_geometry(const Call& call, const Op& op) {
   using Real = Compute<T>;
   const Problem& problem = call.problem;
   if constexpr (Op::has_tap) {
-    if (!better_gathered(problem.geometry, call.saved, simd::lanes<simd::Pack<Real>>)) {
+    if (!better_gathered(problem.geometry, call.saved, simd::lanes<simd::Pack<Real>>,
+                         Op::uses_counts)) {
       Problem for_winners = problem;
       if constexpr (Op::uses_counts) {  // A mix, of which every element gets a share first.
         Tiles<T>(call, kernels_on_tiles<T>(ops::shares_of(op))).run();

@@ -110,10 +110,11 @@ class ScalarWindow {
   }
 
   /// Adds dy times each element's slope to the totals of its pixels.
-  POOLFOLD_COLD void add_gradient(double dy, Callback<double(double)> slope, bool weighs,
+  POOLFOLD_COLD void add_gradient(double dy, Callback<double(double, double)> slope, bool weighs,
                                   double* totals) const {
     for_each_item([&](const Item& item) {
-      const double gradient = ops::product_of(dy, slope(item.value), weighs ? item.weight : 1);
+      const double gradient = ops::careful_gradient(
+          dy, weighs ? item.weight : 1, [&](double factor) { return slope(item.value, factor); });
       if (item.between == nullptr) totals[item.element.pixel] += gradient;
       for (std::size_t n = 0; item.between != nullptr && n < 4; ++n) {
         if (item.between->weights[n] != 0)

@@ -15,7 +15,8 @@ namespace poolfold::inline POOLFOLD_TARGET::cpu {
 
 /// Gathering costs a few vector operations for each window over an element, and scattering a few
 /// scalar ones for each output.
-inline bool better_gathered(const Geometry& geometry, const SavedArrays& saved, int lanes) {
+inline bool better_gathered(const Geometry& geometry, const SavedArrays& saved, int lanes,
+                            bool has_shares) {
   // The two add in different orders, so the size of the batch must not decide.
   const bool narrow = 2 * geometry.inner <= lanes && !geometry.batch_inside;
   if (saved.wide_taps || (narrow && !simd::permutes_quickly)) return false;
@@ -29,9 +30,10 @@ inline bool better_gathered(const Geometry& geometry, const SavedArrays& saved, 
                       : larger(1.0, density * static_cast<double>(axis.most_elements()));
     outputs_per_input *= density;
   }
-  // A scatter first clears dx, which takes as long as one test where pixels are a few lines long.
-  const double clearing =
-      geometry.batch_inside || geometry.inner >= Index{group_size} * lanes ? 1 : 0;
+  // A scatter first fills dx. That takes as long as a test if it has to write a mix's shares, or if
+  // pixels are a few cache lines long.
+  const bool is_long = geometry.batch_inside || geometry.inner >= Index{group_size} * lanes;
+  const double clearing = has_shares || is_long ? 1 : 0;
   return windows <= smaller<double>(
                         most_listed_taps,
                         clearing + lanes * outputs_per_input * tuning::gathers_per_scatter(narrow));

@@ -187,14 +187,16 @@ class BackwardJob {
     return window;
   }
 
-  /// The derivative of an output by an element, for a window that forward has flagged.
-  POOLFOLD_FUNCTION double careful_slope([[maybe_unused]] Index output,
-                                         [[maybe_unused]] double own) const {
+  /// The derivative of an output by an element, for a window that forward has flagged, times a
+  /// factor.
+  POOLFOLD_FUNCTION double careful_slope([[maybe_unused]] Index output, [[maybe_unused]] double own,
+                                         [[maybe_unused]] double factor = 1) const {
     if constexpr (has_careful_slope<decltype(op_.rule),
                                     !std::same_as<Elements, PlainElements<T>>>) {
       using Slope = decltype(find_slope(op_.rule, elements_, output));
       const auto* const kept = static_cast<const Slope*>(saved_.further);
-      return (kept != nullptr ? kept[output] : find_slope(op_.rule, elements_, output))(own);
+      return (kept != nullptr ? kept[output] : find_slope(op_.rule, elements_, output))(own,
+                                                                                        factor);
     } else {
       return 0;
     }
@@ -202,13 +204,14 @@ class BackwardJob {
   /// The same for any other window.
   POOLFOLD_FUNCTION double plain_slope([[maybe_unused]] const SavedWindow& window,
                                        [[maybe_unused]] Counts<Real> counts,
-                                       [[maybe_unused]] double own) const {
+                                       [[maybe_unused]] double own, double factor = 1) const {
     if constexpr (coefficients == 0) {
-      return op_.rule.share(1.0, Counts<double>{counts.real, counts.padded});
+      return op_.rule.share(1.0, Counts<double>{counts.real, counts.padded}) * factor;
     } else {
-      return slope_from(op_.rule, own,
-                        simd::make_fields<ops::CoefficientsOf<decltype(op_.rule), double>>(
-                            [&](std::size_t f) -> double { return window.coefficients[f]; }));
+      return ops::slope_times(op_.rule, own,
+                              simd::make_fields<ops::CoefficientsOf<decltype(op_.rule), double>>(
+                                  [&](std::size_t f) -> double { return window.coefficients[f]; }),
+                              factor);
     }
   }
 

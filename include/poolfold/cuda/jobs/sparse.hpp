@@ -164,9 +164,10 @@ class SparseBackwardJob
       const bool is_marked = Op::coefficients == 0 ? ops::is_extreme_weight(counts.real)
                                                    : ops::is_marked(saved.coefficients[0]);
       if (op.is_unusual(dy, saved, counts) || !simd::is_finite(fast)) {
-        const double slope =
-            is_marked ? this->careful_slope(output, own) : this->plain_slope(saved, counts, own);
-        return static_cast<Real>(ops::product_of(dy, slope, factor));
+        return static_cast<Real>(ops::careful_gradient(dy, factor, [&](double times) {
+          return is_marked ? this->careful_slope(output, own, times)
+                           : this->plain_slope(saved, counts, own, times);
+        }));
       }
     }
     return fast;
