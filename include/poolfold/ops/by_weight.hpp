@@ -74,7 +74,7 @@ struct ByWeight {
   template <class Window>
   POOLFOLD_FUNCTION auto careful_gradient(const Window& window, Counts<double> counts) const {
     return [plain = rule, slope = careful_slope(rule, window, counts), y = careful(window, counts),
-            counts](double a) { return plain.by_weight(a, slope(a), y, counts); };
+            counts](double a) { return plain.by_weight(a, slope(a, 1.0), y, counts); };
   }
 };
 

@@ -74,6 +74,7 @@ POOLFOLD_FUNCTION auto careful_slope(const Rule& rule, [[maybe_unused]] const Wi
 
 /// dy times an element's weight and slope, which times(factor) gives. The slope, or the product of
 /// any two, may overflow although the whole does not.
+POOLFOLD_CALLS_ANY_LAMBDA
 template <class Times>
 POOLFOLD_FUNCTION double careful_gradient(double dy, double weight, Times times) {
   const double usual = dy * simd::in_order(times(1.0) * weight);

@@ -19,24 +19,28 @@ concept HasQuickerForm = requires(const Op& op) {
 template <class Op>
 struct AfterNan : Op {
   static constexpr std::size_t blocks_at_once = 1;
-  static constexpr bool is_after_nan = true;
 };
+template <class Op>
+inline constexpr bool is_after_nan = false;
+template <class Op>
+inline constexpr bool is_after_nan<AfterNan<Op>> = true;
 
-/// Whether a NaN on either side of a merge raises the flag. It does not under Valgrind, for one,
-/// nor if a user's rule compares bits.
+/// Whether a NaN on either side of either merge raises the flag. An emulator may not keep the flag,
+/// and a user's rule may compare bits.
 template <class V, class Op>
 POOLFOLD_COLD bool signals_nan(const Op& op) {
-  const auto signals = [&](bool nan_is_first) {
-    const volatile simd::Scalar<simd::Int<V>> bits[]{nan_is_first ? -1 : 0, nan_is_first ? 0 : -1};
+  using Int = simd::Int<V>;
+  for (int trial = 0; trial < 4; ++trial) {
+    // All ones are a NaN. Being volatile keeps the merge within the watch.
+    const volatile simd::Scalar<Int> bits[]{-(trial % 2), trial % 2 - 1};
     const simd::FlagWatch<simd::Flag::invalid> watch;
-    const auto term = [&](int n) {
-      return op.term(simd::as<V>(simd::splat<simd::Int<V>>(bits[n])));
-    };
-    auto merged = op.merge(term(0), term(1));
+    const auto a = op.term(simd::as<V>(simd::splat<Int>(bits[0])));
+    const auto b = op.term(simd::as<V>(simd::splat<Int>(bits[1])));
+    auto merged = trial < 2 ? op.merge(a, b) : op.merge_unordered(a, b);
     [[maybe_unused]] const volatile V kept = simd::field(merged, 0);
-    return watch.is_raised();
-  };
-  return signals(true) && signals(false);
+    if (!watch.is_raised()) return false;
+  }
+  return true;
 }
 
 /// Calls run(form of the op), once or twice. A second run must overwrite all that the first wrote.

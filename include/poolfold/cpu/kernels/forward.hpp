@@ -149,8 +149,13 @@ class Outputs {
   POOLFOLD_COLD static void redo(Outputs self, Index offset, int lanes, Mask unsafe) {
     for (int lane = 0; lane < lanes; ++lane) {
       if (!simd::lane(unsafe, lane)) continue;
-      simd::store_as(self.y_ + offset + lane, (*self.operands_->redo)(offset + lane),
-                     simd::Prefix<double>(1));
+      T* const y = self.y_ + offset + lane;
+      if (self.operands_->redo != nullptr) {
+        simd::store_as(y, (*self.operands_->redo)(offset + lane), simd::Prefix<double>(1));
+      } else {
+        std::memset(static_cast<void*>(y), 0xFF, sizeof(T));  // A NaN in every floating type.
+        self.operands_->alarm = true;
+      }
       if (self.coefficients_ != nullptr)
         *self.coefficient(0, offset + lane) = ops::careful_mark<Lane>();
     }

@@ -243,8 +243,7 @@ struct ForwardLists {
   POOLFOLD_KERNEL static void fold_run(const Form& op, const Panels<Real>& panels, Range run,
                                        Index level) {
     constexpr bool is_slow = Op::has_long_merge || Op::cost == Cost::power;
-    constexpr std::size_t packs = requires { Form::is_after_nan; }
-    ? 1 : is_slow || fields > 2 ? 2 : group_size;
+    constexpr std::size_t packs = is_after_nan<Form> ? 1 : is_slow || fields > 2 ? 2 : group_size;
     const Index maps = panels.maps;
     const auto [at_once, distance] =
         tuning::sweep_of(maps * Index{sizeof(Real)}, panels.rows_follow);
@@ -254,7 +253,7 @@ struct ForwardLists {
     auto count = static_cast<Real>(size);
     Element kept[2 * tuning::run_length];
     Real weights[2 * tuning::run_length];
-    if (panels.weights.data != nullptr) {
+    if (panels.weights.data != nullptr) {  // Keeps the present elements of this run and the next.
       const Index listed = smaller(std::exchange(fetchable, 0), 2 * tuning::run_length);
       count = 0;
       for (Index at = 0; at < listed; ++at) {
@@ -369,8 +368,7 @@ void ForwardLists<Op, Real>::run(const void* erased, Panels<Real>& panels) {
           const Range run{at, smaller(tuning::run_length, list.end() - at)};
           panels.weights_by_map ? fold_by_map(form, panels, run, levels++)
                                 : fold_run(form, panels, run, levels++);
-          // The levels are like the bits of a counter of runs. After the last run all of them
-          // carry.
+          // The levels are like the bits of a counter of runs. After the last run, all carry.
           for (Index carry = at + tuning::run_length < list.end() ? runs : 0;
                levels > 1 && carry % 2 == 0; carry /= 2)
             merge_level(form, panels, --levels);

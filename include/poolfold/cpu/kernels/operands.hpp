@@ -24,9 +24,9 @@ struct Operands {
   bool has_weights = false;
   const void* uniform = nullptr;  ///< For each output, what its feature map has drawn.
   const Draws* draws = nullptr;
-  const Callback<double(Index)>* redo =
-      nullptr;         ///< Gives the output at an offset by the careful path.
-  bool alarm = false;  ///< Backward has left some window to the careful path.
+  /// Gives the output at an offset by the careful path. If null, a flagged output is left as NaN.
+  const Callback<double(Index)>* redo = nullptr;
+  bool alarm = false;  ///< Some window was left to a later careful pass.
 };
 
 /// What scratch holds for each source: its state, or backward its message. Only its type is used.

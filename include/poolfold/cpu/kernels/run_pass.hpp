@@ -1,6 +1,7 @@
 // Picks the kernel for each pattern of a pass.
 #pragma once
 
+#include "poolfold/cpu/kernels/among_numbers.hpp"
 #include "poolfold/cpu/kernels/direct.hpp"
 #include "poolfold/cpu/kernels/fixed_size.hpp"
 #include "poolfold/cpu/kernels/pairwise.hpp"
@@ -34,8 +35,7 @@ struct Shapes {};
 
 // The windows that have a reader of their own: 2 and 3 wide at strides 1 and 2, 2x2x2, and 5x5 at
 // stride 1. Each costs compile time. The fields are strips, taps, fresh strips and vectors (see
-// FixedShape). Pooling is for forward and Gathering for
-// backward.
+// FixedShape). Pooling is for forward, and Gathering for backward.
 using Pooling = Shapes<
     FixedShape{1, 2, 1, 0}, FixedShape{1, 3, 1, 0}, FixedShape{2, 2, 2, 0}, FixedShape{3, 3, 3, 0},
     FixedShape{3, 3, 1, 0}, FixedShape{2, 4, 2, 0}, FixedShape{1, 2, 1, 2}, FixedShape{1, 3, 1, 2},
@@ -87,9 +87,7 @@ void run_pass(Shapes<shapes...> /*small*/, const Pass& pass, Block origin, Prefe
     [[maybe_unused]] const std::size_t code = pattern.fixed.shape.code();
     [[maybe_unused]] const auto take_if_matching = [&]<FixedShape shape>() POOLFOLD_LAMBDA {
       constexpr bool affordable =
-          (shape.taps < FixedSize::largest || Unnumbered<Reduction>)&&!requires {
-        Reduction::is_after_nan;
-      };
+          !is_after_nan<Reduction> && (shape.taps < FixedSize::largest || Unnumbered<Reduction>);
       constexpr bool is_planned =
           shape.vectors == 0 ||
           (may_permute &&

@@ -4,7 +4,6 @@
 // states lie in scratch.
 #include <utility>
 
-#include "poolfold/cpu/kernels/among_numbers.hpp"
 #include "poolfold/cpu/kernels/backward.hpp"
 #include "poolfold/cpu/kernels/doubling.hpp"
 #include "poolfold/cpu/kernels/forward.hpp"

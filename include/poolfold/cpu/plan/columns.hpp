@@ -45,6 +45,7 @@ class RowSplitter {
         target += lanes_;
         continue;
       }
+      // Blocks at stride 2 still have Columns, which a general reader needs after a NaN.
       if (regular && follows_regular && axis_[target].kind == axis_[blocks.back().target].kind) {
         blocks.push_back({source_of(target, 0), target, blocks.back().kind, false});
         target += lanes_;

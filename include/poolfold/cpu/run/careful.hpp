@@ -151,7 +151,10 @@ POOLFOLD_COLD void mend_outputs(const Call& call, const Kernels<Compute<T>>& ker
   const ScalarInput input = ScalarInput::of<T>(call, problem.axes);
   T* const y = static_cast<T*>(problem.y->data);
   const auto is_wanted = [&](Output output) {
-    return !simd::is_finite(static_cast<Compute<T>>(y[output.offset]));
+    // Compared as bits, since -ffast-math may drop a test for NaN.
+    using Bits = simd::Bits<Compute<T>>;
+    const auto infinity = simd::as<Bits>(Limits<Compute<T>>::infinity);
+    return (simd::as<Bits>(static_cast<Compute<T>>(y[output.offset])) & infinity) == infinity;
   };
   const CarefulPass::Wanted wanted = is_wanted;
   const CarefulPass pass(call, input, wanted, in_double);

@@ -135,10 +135,7 @@ class Tiles {
       const ScalarInput input = ScalarInput::of<T>(call_, problem_.axes);
       return use(window_at(input, output));
     };
-    bool has_left_some = false;
     const auto careful = [&](Index output) {
-      has_left_some = kernels_.leaves_flagged;
-      if (has_left_some) return simd::as<double>(std::int64_t{0x7FF8} << 48);  // NaN.
       return window(output, [&](const ScalarWindow& own) {
         return kernels_.redo(kernels_.op, own, 0).value;
       });
@@ -150,7 +147,7 @@ class Tiles {
 
     const simd::FlagWatch<simd::Flag::overflow> watch(kernels_.may_overflow);
     Operands located = operands_;
-    located.redo = &redo;
+    if (!kernels_.leaves_flagged) located.redo = &redo;
     const Index skipped = staging_ != nullptr ? call_.samples.first * request.outer_per_sample /
                                                     request.geometry.outer
                                               : 0;
@@ -193,7 +190,7 @@ class Tiles {
       }
     }
     if (plan.streams()) simd::finish_streams();
-    if (located.alarm || has_left_some || watch.is_raised()) alarm_ = true;
+    if (located.alarm || watch.is_raised()) alarm_ = true;
   }
 
   const Call& call_;
