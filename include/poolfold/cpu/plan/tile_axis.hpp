@@ -72,12 +72,12 @@ class TileAxis {
       const Index left = repeats ? (range.count - 1 - n) / period : 0;
       if (left == 0 || own[period].kind != unknown) continue;
       leap = smaller(leap, left);
-      const Position far = position_at(n + leap * period);
-      const bool is_same = far.kind == own->kind && far.first == own->first + leap * step &&
+      const Position later = position_at(n + leap * period);
+      const bool is_same = later.kind == own->kind && later.first == own->first + leap * step &&
                            (leap == 1 || kinds_[own->kind].taps.count > 0);
       for (Index k = 1; is_same && k < leap; ++k)
         own[k * period] = {own->first + k * step, own->kind};
-      if (is_same || leap == 1) own[leap * period] = far;
+      if (is_same || leap == 1) own[leap * period] = later;
       leap = is_same ? 4 * leap : ceil_divide(leap, 4);
     }
   }
